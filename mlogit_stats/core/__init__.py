@@ -1,0 +1,1 @@
+"""The mathematics, on arrays alone: families, likelihood, solver, aliasing and separation."""

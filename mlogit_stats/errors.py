@@ -1,0 +1,77 @@
+"""The package's errors and warnings, and the helpers that word them."""
+
+import difflib
+import importlib
+import inspect
+import os
+import warnings
+from collections.abc import Collection, Iterable
+from types import ModuleType
+
+_PACKAGE_FOLDER = os.path.dirname(__file__) + os.sep
+
+
+class FormulaError(ValueError):
+    """A formula, or a constraint on parameters, cannot be read."""
+
+
+class DataError(ValueError):
+    """The data cannot give what was asked for."""
+
+
+class SeparationWarning(UserWarning):
+    """Predictors settle an outcome exactly, so some estimates are infinite."""
+
+
+class AliasingWarning(UserWarning):
+    """A column repeats earlier ones, so it has no estimate."""
+
+
+class ConvergenceWarning(UserWarning):
+    """A solver or sampler did not reach its answer."""
+
+
+class DataWarning(UserWarning):
+    """The data can be used, but perhaps not in the way that was meant."""
+
+
+def warn(message: str, category: type[Warning]) -> None:
+    """Warn, pointing at the first line outside this package."""
+    frame, level = inspect.currentframe(), 1
+    while frame is not None and frame.f_code.co_filename.startswith(_PACKAGE_FOLDER):
+        frame, level = frame.f_back, level + 1
+    warnings.warn(message, category, stacklevel=level)
+
+
+def listing(values: Iterable[object], most: int = 8) -> str:
+    """Quote the first few values, and count the rest."""
+    quoted = [repr(str(value)) if isinstance(value, str) else str(value) for value in values]
+    rest = f" and {len(quoted) - most} more" if len(quoted) > most else ""
+    return ", ".join(quoted[:most]) + rest
+
+
+def suggestion(wrong: object, known: Iterable[object]) -> str:
+    """A sentence with the nearest known name or, when none is near, with the choices."""
+    known = list(known)
+    folded = {str(name).strip().casefold(): name for name in known}
+    nearest = difflib.get_close_matches(str(wrong).strip().casefold(), folded, n=1)
+    if nearest:
+        return f"Did you mean {listing([folded[nearest[0]]])}?"
+    return f"The choices are {listing(known)}." if known else "There is nothing to choose from."
+
+
+def check_choice(argument: str, value: object, choices: Collection[object]) -> None:
+    """Refuse an argument's value unless it is one of the choices."""
+    if not any(value == choice for choice in choices):
+        raise ValueError(f"{argument}={value!r} is not known. {suggestion(value, choices)}")
+
+
+def import_extra(module: str, extra: str) -> ModuleType:
+    """Import an optional dependency, or say how to install it."""
+    try:
+        return importlib.import_module(module)
+    except ImportError as error:
+        raise ImportError(
+            f"This needs {module.split('.')[0]}, which comes with the {extra!r} extra. "
+            f'In a clone of mlogit_stats, run: pip install ".[{extra}]"'
+        ) from error
