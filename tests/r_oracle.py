@@ -12,7 +12,6 @@ import pandas as pd
 import pytest
 
 _PACKAGE_IS_MISSING = 77
-_NOT_FINITE = {"NA": math.nan, "NaN": math.nan, "Inf": math.inf, "-Inf": -math.inf}
 
 _DRIVER = """
 tryCatch(local({
@@ -23,11 +22,17 @@ tryCatch(local({
     levels <- as.character(unlist(column$levels))
     factor(levels[values], levels, ordered = column$ordered)
   }
+  # jsonlite writes at most 15 digits, so numbers travel as tagged text.
+  exact <- function(x) {
+    if (is.list(x)) x[] <- lapply(x, exact)
+    else if (is.numeric(x) && (is.double(x) || anyNA(x))) x[] <- sprintf("<double>%.17g", x + 0)
+    x
+  }
   frames <- jsonlite::read_json("frames.json")
   for (name in names(frames))
     assign(name, list2DF(lapply(frames[[name]], as_column)), globalenv())
   value <- eval(parse("code.R", encoding = "UTF-8"), globalenv())
-  jsonlite::write_json(value, "value.json", digits = I(17), auto_unbox = TRUE,
+  jsonlite::write_json(exact(value), "value.json", auto_unbox = TRUE,
                        dataframe = "columns", null = "null", force = TRUE)
 }), packageNotFoundError = function(error) {
   message(conditionMessage(error))
@@ -42,7 +47,7 @@ def run_r(code, **frames):
     Categoricals arrive as factors with their levels, text as character vectors, and the index
     not at all. In the value, a named list or a data frame becomes a dict, a matrix a list of
     rows, and a vector a list without its names, or a scalar if it has one element (`I(x)` keeps
-    it a list). Numeric NA, NaN and Inf become floats, and so does text spelt like them.
+    it a list). A numeric NA becomes NaN, and any other NA None.
     """
     rscript = shutil.which("Rscript")
     if rscript is None:
@@ -118,4 +123,6 @@ def _decode(value):
         return {key: _decode(item) for key, item in value.items()}
     if isinstance(value, list):
         return [_decode(item) for item in value]
-    return _NOT_FINITE.get(value, value)
+    if isinstance(value, str) and value.startswith("<double>"):
+        return math.nan if value == "<double>NA" else float(value.removeprefix("<double>"))
+    return value
