@@ -36,7 +36,7 @@ def load(name: str) -> pd.DataFrame:
     """
     levels = _entry(name).get("levels", {})
     nominal = {column: pd.CategoricalDtype(order) for column, order in levels.items()}
-    return pd.read_csv(_FOLDER / f"{name}.csv", dtype=nominal, float_precision="round_trip")
+    return pd.read_csv(_FOLDER / f"{name}.csv", dtype=nominal)
 
 
 def describe(name: str) -> str:
