@@ -1,0 +1,1 @@
+"""Summaries, tables, sentences and plots."""
