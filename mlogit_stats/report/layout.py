@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -14,7 +14,8 @@ _NARROWEST_PAGE = 40
 _NARROWEST_WRAPPED_STUB = 18
 _WIDEST_WRAPPED_HEADING = 14
 _LABEL_BREAKS = re.compile(r"(?<=[ :/])|(?=\[)")
-_WORD_BREAKS = re.compile(r"(?<= )")
+# From the best places to break a line to the worst.
+_BREAKS = (re.compile(r"(?<= )"), _LABEL_BREAKS, re.compile(r"(?<=_)"), re.compile(""))
 
 
 class Panel(NamedTuple):
@@ -45,18 +46,24 @@ def display_width(text: str) -> int:
 
 
 def wrap(text: str, width: int, indent: int = 0, prose: bool = False) -> list[str]:
-    """Break text into lines, all but the first indented. Prose breaks only between words."""
+    """Break text into lines, all but the first indented. Prose keeps its words whole."""
     text = one_line(text)
     if display_width(text) <= width:
         return [text]
     lines = [""]
-    for piece in (_WORD_BREAKS if prose else _LABEL_BREAKS).split(text):
-        fits_a_line = display_width(piece.rstrip()) <= width - indent
-        for part in [piece] if fits_a_line else piece:
-            if part.strip() and display_width(lines[-1] + part.rstrip()) > width:
-                lines.append(" " * indent)
-            lines[-1] += part
+    for piece in _pieces(text, width - indent, _BREAKS if prose else _BREAKS[1:]):
+        if piece.strip() and display_width(lines[-1] + piece.rstrip()) > width:
+            lines.append(" " * indent)
+        lines[-1] += piece
     return [line.rstrip() for line in lines]
+
+
+def _pieces(text: str, width: int, breaks: Sequence[re.Pattern[str]]) -> Iterator[str]:
+    for piece in breaks[0].split(text):
+        if len(breaks) > 1 and display_width(piece.rstrip()) > width:
+            yield from _pieces(piece, width, breaks[1:])
+        else:
+            yield piece
 
 
 def panels(table: Table, width: int) -> list[Panel]:
