@@ -1,0 +1,45 @@
+"""Linear constraints on parameters, written as text."""
+
+import re
+from collections.abc import Sequence
+
+import patsy
+
+from mlogit_stats.core.arrays import Floats
+from mlogit_stats.errors import FormulaError, suggestion
+
+_NUMBER = r"(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?"
+_ENDS = r"(?=\s*(?:[-+*/=,)]|$))"
+
+
+def linear_constraints(text: str | Sequence[str], names: Sequence[str]) -> tuple[Floats, Floats]:
+    """Read constraints such as ``"b:x = c:x, b:z = 0"`` as ``matrix @ params == constants``.
+
+    Names are matched first, the longest first, so a name may hold spaces, signs or digits.
+    """
+    text = text if isinstance(text, str) else ", ".join(text)
+    places = {name: place for place, name in enumerate(names) if name in text}
+    known = "|".join(map(re.escape, sorted(places, key=len, reverse=True))) or "(?!)"
+    operand = re.compile(rf"(?:(?P<name>{known})|{_NUMBER}){_ENDS}")
+    pieces, position, after_operand = [], 0, False
+    while position < len(text):
+        char = text[position]
+        # After an operand, the minus in "a:x -1:x" is an operator.
+        if not after_operand and (match := operand.match(text, position)):
+            name = match["name"]
+            pieces.append(repr(float(match[0])) if name is None else f"p{places[name]}_")
+            position, after_operand = match.end(), True
+        elif char.isspace() or char in "-+*/=,()":
+            pieces.append(char)
+            position += 2 if text.startswith("==", position) else 1
+            after_operand = char == ")" or (after_operand and char.isspace())
+        else:
+            word = re.split(r"\s[-+*/]|[=,]", text[position:])[0].strip()
+            raise FormulaError(f"There is no parameter {word!r}. {suggestion(word, names)}")
+    placeholders = [f"p{place}_" for place in range(len(names))]
+    try:
+        constraint = patsy.DesignInfo(placeholders).linear_constraint("".join(pieces))
+    except (patsy.PatsyError, ValueError, RecursionError) as error:
+        reason = getattr(error, "message", error)
+        raise FormulaError(f"Cannot read the constraint {text!r}: {reason}.") from error
+    return constraint.coefs, constraint.constants[:, 0]

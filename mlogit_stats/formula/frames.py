@@ -1,0 +1,198 @@
+"""The user's table, of whatever library, read one column at a time."""
+
+import re
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from mlogit_stats.core.arrays import Ints
+from mlogit_stats.errors import DataError, listing, suggestion
+from mlogit_stats.formula.syntax import quote
+from mlogit_stats.formula.values import Values, collation_key, convert
+
+_COPY_ON_WRITE = int(pd.__version__.split(".")[0]) >= 3
+_SEPARATORS = {";": "';'", "\t": r"'\t'", "|": "'|'", ",": "','", " ": r"r'\s+'"}
+
+
+class Frame:
+    """Named columns of equal length. `native` is a snapshot that later edits do not reach."""
+
+    def __init__(self, native: Any, names: list[str], index: pd.Index) -> None:
+        self.native = native
+        self.names = names
+        self.index = index
+        self.places = {name: place for place, name in enumerate(names)}
+
+    def __len__(self) -> int:
+        return len(self.index)
+
+    def __contains__(self, name: str) -> bool:
+        return name in self.places
+
+    def at(self, place: int) -> Any:
+        """A column as a Series or an array."""
+        if isinstance(self.native, pd.DataFrame):
+            column = self.native[self.native.columns[place]]
+            return column if column.ndim == 1 else self.native.iloc[:, place]
+        if isinstance(self.native, list):
+            return self.native[place]
+        return _from_narwhals(self.native, self.names[place])
+
+    def raw(self, name: str) -> Any:
+        if name not in self:
+            raise self.no_such_column(name)
+        if len(self.places) < len(self.names) and self.names.count(name) > 1:
+            raise DataError(f"The data have several columns named {name!r}. Rename or drop one.")
+        return self.at(self.places[name])
+
+    def read(self, name: str, rows: Ints | None = None) -> tuple[Values, str]:
+        """A column's values on some rows (all by default), and how it was held."""
+        column = self.raw(name)
+        try:
+            return convert(column if rows is None else column.take(rows))
+        except DataError as error:
+            raise DataError(f"Column {name!r} cannot be used. {error}") from None
+
+    def aligned(self, given: Any, what: str) -> Any:
+        """A named column, or an array or Series that has a value for each row."""
+        if isinstance(given, str):
+            return self.raw(given)
+        if isinstance(given, pd.Series) and isinstance(self.native, pd.DataFrame):
+            if given.index.equals(self.index):
+                return given.copy()
+            if not (given.index.is_unique and self.index.isin(given.index).all()):
+                raise DataError(
+                    f"The index of {what} does not match the data's. "
+                    "Align them, or pass an array to match rows by position."
+                )
+            return given.reindex(self.index)
+        column = as_column(given, what)
+        if len(column) != len(self):
+            raise DataError(f"There are {len(self)} rows, but {len(column)} values in {what}.")
+        return column.copy()
+
+    def no_such_column(self, name: str) -> DataError:
+        return DataError(f"The data have no column {name!r}. {self._diagnose(name)}")
+
+    def _diagnose(self, name: str) -> str:
+        """Why a column is not there: most often, the file was not read as it was written."""
+        for known in self.names:
+            if known.strip(" \t\r\n\xa0\ufeff\u200b\"'").removeprefix("ï»¿") == name:
+                return (
+                    f"There is {known!r}, with a stray space or other character in its name. "
+                    f"Rename it: data.rename(columns={{{known!r}: {name!r}}})."
+                )
+        for separator, argument in _SEPARATORS.items():
+            for known in self.names if len(self.names) == 1 or separator in ";\t" else []:
+                if name in (part.strip("\"' \ufeff") for part in known.split(separator)):
+                    return (
+                        f"One column, {known[:80]!r}, holds several names, so the file was read "
+                        f"with the wrong separator. Read it with sep={argument}."
+                    )
+        if isinstance(self.native, pd.DataFrame):
+            word = re.compile(rf"(?:^|[;,|\t])\W*{re.escape(name)}\W*(?:$|[;,|\t])")
+            for row, cells in enumerate(self.native.iloc[:10, :200].itertuples(name=None)):
+                cells = (*cells[0], *cells[1:]) if isinstance(cells[0], tuple) else cells
+                if any(isinstance(cell, str) and word.search(cell) for cell in cells):
+                    return (
+                        f"That name is among the values of row {row}, so a title or another line "
+                        "was taken for the header. Read the file with skiprows= or header=."
+                    )
+        if self.names and all(re.fullmatch(r"[-\d.]+|Unnamed: \d+", n) for n in self.names):
+            return f"The columns are {listing(self.names)}: was the file's header row read?"
+        spaced = [known for known in self.names if name in re.split(r"\W+", known)]
+        if spaced:
+            return f"Did you mean {quote(spaced[0])}? In a formula, write it just so."
+        return suggestion(name, self.names)
+
+
+def as_frame(data: Any) -> Frame:
+    """Wrap a pandas, polars or Arrow table, or a dict of columns."""
+    if isinstance(data, Mapping) or (isinstance(data, np.ndarray) and data.dtype.names):
+        data = _from_columns(data)
+    if isinstance(data, pd.DataFrame):
+        snapshot = data.copy(deep=not _COPY_ON_WRITE)
+        return Frame(snapshot, [str(name) for name in data.columns.tolist()], snapshot.index)
+    import narwhals
+
+    table = narwhals.from_native(data, eager_only=True, pass_through=True)
+    if not isinstance(table, narwhals.DataFrame):
+        raise DataError(
+            "The data must be a pandas, polars or Arrow table, or a dict of columns, "
+            f"not {type(data).__name__}. Read a file, or collect a lazy frame, first."
+        )
+    return Frame(table.clone().to_native(), table.columns, pd.RangeIndex(len(table)))
+
+
+def is_table(data: Any) -> bool:
+    return isinstance(data, Mapping) or hasattr(data, "columns")
+
+
+def frame_index(newdata: Any) -> pd.Index:
+    """The labels of the rows of new data: a pandas index if it has one, or else 0, 1, ..."""
+    if isinstance(newdata, pd.DataFrame | pd.Series):
+        return newdata.index
+    return as_frame(newdata).index if is_table(newdata) else pd.RangeIndex(len(newdata))
+
+
+def as_column(given: Any, what: str) -> Any:
+    """One value a row, as a Series or a one-dimensional array."""
+    if isinstance(given, pd.Series):
+        return given
+    if isinstance(given, pd.api.extensions.ExtensionArray | pd.Index):
+        return pd.Series(given)
+    if type(given).__module__.startswith(("polars", "pyarrow")) and not is_table(given):
+        import narwhals
+
+        return _from_series(narwhals.from_native(given, series_only=True, pass_through=True))
+    if isinstance(given, np.ma.MaskedArray) and given.ndim == 1:
+        return pd.Series(given)
+    # Objects, since NumPy would turn a list's NaN into the label "nan".
+    array = np.asarray(given, dtype=object if isinstance(given, list | tuple) else None)
+    if array.ndim == 2 and array.shape[1] == 1:
+        array = array[:, 0]
+    if array.ndim != 1:
+        raise DataError(f"Give one value a row for {what}, not an array of shape {array.shape}.")
+    return array
+
+
+def _from_columns(columns: Any) -> pd.DataFrame:
+    if isinstance(columns, Mapping):
+        columns = {
+            name: given if np.isscalar(given) or given is None else as_column(given, repr(name))
+            for name, given in columns.items()
+        }
+        lengths = {name: len(given) for name, given in columns.items() if np.ndim(given)}
+        if len(set(lengths.values())) > 1:
+            raise DataError(f"The columns differ in length: {lengths}.")
+        if not lengths:
+            return pd.DataFrame(columns, index=[0])
+    try:
+        return pd.DataFrame(columns)
+    except ValueError as error:
+        raise DataError(f"The columns do not make a table: {error}.") from error
+
+
+def _from_narwhals(table: Any, name: str) -> Any:
+    import narwhals
+
+    return _from_series(narwhals.from_native(table, eager_only=True).get_column(name))
+
+
+def _from_series(series: Any) -> pd.Series:
+    import narwhals
+
+    if not isinstance(series, narwhals.Series) or series.implementation.is_pyarrow():
+        return series.to_pandas()
+    # By way of NumPy, since polars' own conversion needs pyarrow.
+    values = series.to_numpy()
+    if series.dtype == narwhals.Enum:
+        return pd.Series(pd.Categorical(values, series.cat.get_categories().to_list(), True))
+    if series.dtype == narwhals.Categorical:
+        labels = sorted(series.drop_nulls().unique().to_list(), key=collation_key)
+        return pd.Series(pd.Categorical(values, labels))
+    if values.ndim > 1:
+        return pd.Series(list(values))
+    return pd.Series(values, dtype=values.dtype, copy=False)

@@ -1,0 +1,198 @@
+"""Every function that a formula can call without the caller's help.
+
+A loaded model can call nothing else, so nothing here may reach files, attributes or code.
+"""
+
+from collections.abc import Callable
+from functools import partial, reduce
+from typing import Any
+
+import numpy as np
+from scipy import special
+
+from mlogit_stats.formula import bases, nominal
+from mlogit_stats.formula.limits import MAX_SEQUENCE
+from mlogit_stats.formula.values import as_numbers, is_missing, truth_values
+
+Function = Callable[..., Any]
+
+
+def _on_numbers(function: Function, arity: int) -> Function:
+    def apply(*args: Any) -> Any:
+        if len(args) != arity:  # a ufunc would write its result into one more
+            raise TypeError(f"it takes {arity} argument(s), not {len(args)}")
+        numbers = [as_numbers(arg) for arg in args]
+        if any(x.ndim == 2 for x in numbers):
+            numbers = [x[:, None] if x.ndim == 1 else x for x in numbers]
+        result = function(*numbers)
+        if arity == 2 and function is np.power:  # NaN^0 and 1^NaN are 1
+            return np.where(np.isnan(numbers[0] + 0 * numbers[1]) & (result == 1), np.nan, result)
+        return result
+
+    return apply
+
+
+def _logical(decisive: bool, left: Any, right: Any) -> Any:
+    """`or` when True decides and `and` when False does; otherwise missing spreads."""
+    left, right = as_numbers(left), as_numbers(right)
+    decided = ((np.abs(left) > 0) | (np.abs(right) > 0)) if decisive else (left == 0) | (right == 0)
+    return truth_values(decided == decisive, ~decided & (np.isnan(left) | np.isnan(right)))
+
+
+def _log(x: Any, base: Any = None) -> Any:
+    return np.log(as_numbers(x)) if base is None else np.log(as_numbers(x)) / np.log(base)
+
+
+def _round(x: Any, digits: int = 0) -> Any:
+    return np.round(as_numbers(x), int(digits))
+
+
+def _clip(x: Any, lower: Any = None, upper: Any = None) -> Any:
+    return np.clip(as_numbers(x), lower, upper)
+
+
+def _identity(x: Any) -> Any:
+    return x
+
+
+def _combine(*items: Any) -> list[Any]:
+    return [each for item in items for each in (item if np.ndim(item) else [item])]
+
+
+def _sequence(start: float = 1, to: float = 1, by: Any = None, length_out: Any = None) -> Any:
+    by = by if by is not None else 1 if to >= start else -1
+    length = np.floor((to - start) / by + 1e-10) + 1 if length_out is None else length_out
+    if not 0 < length <= MAX_SEQUENCE:
+        raise ValueError(f"a sequence must have from 1 to {MAX_SEQUENCE} values")
+    if length_out is not None:
+        return np.linspace(start, to, int(length))
+    return start + by * np.arange(length)
+
+
+def _summary(function: Function) -> Function:
+    def apply(*values: Any, na_rm: bool = True) -> Any:
+        if len(values) > 1 and function not in (np.min, np.max):
+            raise TypeError("it takes one column")
+        if len(values) > 1 and any(isinstance(value, np.ndarray) for value in values):
+            raise TypeError("to compare row by row, use pmin or pmax")
+        return function(bases.observed(values if len(values) > 1 else values[0]))
+
+    return apply
+
+
+def _quantile(x: Any, probs: Any = (0, 0.25, 0.5, 0.75, 1), na_rm: bool = True) -> Any:
+    return np.quantile(bases.observed(x), probs)
+
+
+_UFUNCS = """abs absolute add arccos arccosh arcsin arcsinh arctan arctan2 arctanh cbrt ceil cos
+cosh deg2rad divide exp exp2 expm1 fabs floor floor_divide fmax fmin hypot log log10 log1p log2
+logaddexp maximum minimum mod multiply negative positive power radians reciprocal remainder rint
+sign sin sinh sqrt square subtract tan tanh trunc"""
+_NUMPY = {name: _on_numbers(getattr(np, name), getattr(np, name).nin) for name in _UFUNCS.split()}
+_SAME_IN_R = "abs cos cosh exp expm1 floor log10 log1p log2 sign sin sinh sqrt tan tanh trunc"
+_RENAMED = {
+    "+": "add",
+    "-": "subtract",
+    "*": "multiply",
+    "/": "divide",
+    "^": "power",
+    "%%": "mod",
+    "%/%": "floor_divide",
+    "ceiling": "ceil",
+    **{f"a{name}": f"arc{name}" for name in ("sin", "cos", "tan", "sinh", "cosh", "tanh")},
+}
+_ORDERINGS = {"<": np.less, "<=": np.less_equal, ">": np.greater, ">=": np.greater_equal}
+_COMPARISONS = {**_ORDERINGS, "==": np.equal, "!=": np.not_equal}
+
+# Each argument is a column or a single value.
+ELEMENTWISE: dict[str, Function] = {
+    **{f"np.{name}": function for name, function in _NUMPY.items()},
+    **{name: _NUMPY[name] for name in _SAME_IN_R.split()},
+    **{name: _NUMPY[numpy_name] for name, numpy_name in _RENAMED.items()},
+    **{symbol: partial(nominal.compare, test) for symbol, test in _COMPARISONS.items()},
+    "&": partial(_logical, False),
+    "|": partial(_logical, True),
+    "!": lambda x: nominal.compare(np.equal, x, 0),
+    **dict.fromkeys(["I", "offset", "droplevels"], _identity),
+    **dict.fromkeys(["ifelse", "np.where"], nominal.if_else),
+    **dict.fromkeys(["round", "np.round"], _round),
+    **dict.fromkeys(["is.na", "np.isnan"], lambda x: truth_values(is_missing(x))),
+    **dict.fromkeys(["as.numeric", "as.double"], nominal.numeric),
+    "as.integer": lambda x, order=None: np.trunc(nominal.numeric(x, order)),
+    "as.logical": lambda x: nominal.compare(np.not_equal, x, 0),
+    "log": _log,
+    "np.clip": _clip,
+    "pmin": lambda *values: reduce(np.minimum, map(as_numbers, values)),
+    "pmax": lambda *values: reduce(np.maximum, map(as_numbers, values)),
+    "plogis": _on_numbers(special.expit, 1),
+    "qlogis": _on_numbers(special.logit, 1),
+    "cbind": lambda *values: np.column_stack(np.broadcast_arrays(*map(as_numbers, values))),
+    "interaction": nominal.interaction,
+}
+
+# The user's arguments give, by the first function, the keywords of the second.
+STATEFUL: dict[str, tuple[Function, Function]] = {
+    "scale": (bases.learn_scale, bases.rescale),
+    "center": (bases.learn_center, bases.rescale),
+    "standardize": (bases.learn_standardize, bases.rescale),
+    "poly": (bases.learn_poly, bases.poly),
+    "bs": (bases.learn_bs, bases.bs),
+    "ns": (bases.learn_ns, bases.ns),
+    "cr": (partial(bases.learn_cubic, cyclic=False), bases.cubic),
+    "cc": (partial(bases.learn_cubic, cyclic=True), bases.cubic),
+    **dict.fromkeys(["factor", "as.factor"], (nominal.learn_factor, nominal.factor)),
+    **dict.fromkeys(
+        ["ordered", "as.ordered"], (partial(nominal.learn_factor, ordered=True), nominal.factor)
+    ),
+    "C": (nominal.learn_coded, nominal.factor),
+    "relevel": (nominal.learn_relevel, nominal.relevel),
+    "cut": (nominal.learn_cut, nominal.cut),
+    "%in%": (lambda x, table: {"table": _combine(table)}, nominal.is_in),
+}
+
+# Elementwise functions that also keep the order of ordered labels.
+NEEDS_ORDER: dict[str, Function] = {
+    **dict.fromkeys(_ORDERINGS, nominal.learn_order),
+    **dict.fromkeys(["as.numeric", "as.double", "as.integer"], nominal.learn_numeric),
+}
+
+# Computed once, on the training data, and kept as constants.
+SUMMARIES: dict[str, Function] = {
+    **{name: _summary(getattr(np, name)) for name in ("mean", "median", "min", "max", "sum")},
+    "sd": _summary(partial(np.std, ddof=1)),
+    "var": _summary(partial(np.var, ddof=1)),
+    "quantile": _quantile,
+}
+
+# These take no columns.
+CONSTRUCTORS: dict[str, Function] = {
+    "c": _combine,
+    "list": lambda *items: list(items),
+    "{}": lambda keys, values: dict(zip(keys, values, strict=True)),
+    "[]": lambda container, key: container[key],
+    **dict.fromkeys([":", "seq"], _sequence),
+    **nominal.CONTRASTS,
+}
+
+CONSTANTS: dict[str, Any] = {
+    "T": True,
+    "F": False,
+    **dict.fromkeys(["pi", "np.pi"], np.pi),
+    "np.inf": np.inf,
+    "np.nan": np.nan,
+    **{name: name for name in ("int", "float", "bool", "str")},
+    **{kind: nominal.Contrast(kind) for kind in nominal.CONTRASTS},
+    **{f"contr.{kind.lower()}": nominal.Contrast(kind) for kind in ("Treatment", "Sum", "Poly")},
+    "contr.helmert": nominal.Contrast("Helmert"),
+}
+
+ROW_WISE: dict[str, Function] = ELEMENTWISE | {name: pair[1] for name, pair in STATEFUL.items()}
+BUILT_IN = {*ROW_WISE, *SUMMARIES, *CONSTRUCTORS}
+MAKES_LABELS = {"factor", "as.factor", "ordered", "as.ordered", "C"}
+MAKES_NUMBERS = {"as.numeric", "as.double", "as.integer"}
+
+# Methods of a pandas Series that a loaded model may call.
+SAFE_METHODS = {
+    f".{name}"
+    for name in ("abs", "astype", "between", "clip", "fillna", "isin", "isna", "notna", "round")
+}

@@ -1,0 +1,90 @@
+"""Learning variables and factors from training rows. Applying them is the design's job."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+import pandas as pd
+
+from mlogit_stats.core.arrays import Ints
+from mlogit_stats.errors import DataError, FormulaError
+from mlogit_stats.formula import text_checks
+from mlogit_stats.formula.factors import Factor, Variable, evaluating, variables_of, width_of
+from mlogit_stats.formula.frames import Frame
+from mlogit_stats.formula.functions import MAKES_LABELS, MAKES_NUMBERS, Function
+from mlogit_stats.formula.programs import Read, learn, varies, walk
+from mlogit_stats.formula.values import TRUTH, Label, Values, as_labels, is_truth, used_labels
+
+GROUP = "(1 | )"
+OUTCOME = "~"
+_FEWEST_IDENTIFIERS = 50
+
+
+def uses_of_variables(programs: Iterable[tuple[Any, str]]) -> dict[str, set[str]]:
+    """What each column is passed to: functions, or its program's role ("" for a term)."""
+    uses = defaultdict(set)
+    for program, role in programs:
+        for node, parent in walk(program, role):
+            if isinstance(node, Read):
+                uses[node.name].add(GROUP if role == GROUP else parent)
+    return uses
+
+
+def read_variable(frame: Frame, name: str, rows: Ints | None, uses: set[str]) -> tuple[Values, str]:
+    """A training column and how it was held, refused if it is text of doubtful meaning."""
+    values, held_as = frame.read(name, rows)
+    undeclared = uses - MAKES_LABELS - MAKES_NUMBERS
+    if held_as in ("text", "dates") and undeclared:
+        if undeclared - {GROUP, OUTCOME, "relevel", "interaction", "==", "!=", "%in%"}:
+            text_checks.check_predictor(name, values, held_as)
+        if OUTCOME in undeclared:
+            text_checks.check_outcome(name, values)
+        text_checks.check_labels(name, values)
+    return values, held_as
+
+
+def learn_program(
+    name: str, program: Any, columns: Mapping[str, Values], functions: Mapping[str, Function]
+) -> tuple[Any, Values]:
+    if isinstance(program, Read):
+        return program, columns[program.name]
+    with evaluating(name):
+        program, values = learn(program, columns, functions)
+    if not varies(program):
+        raise FormulaError(f"{name} does not give a value for each row.")
+    if width_of(values) == 0:
+        raise FormulaError(f"{name} gives no columns.")
+    return program, values
+
+
+def _levels(values: Values) -> tuple[Label, ...]:
+    """The labels that occur; as in R, truth values always have both."""
+    labels = used_labels(as_labels(values))
+    return TRUTH if is_truth(labels) and len(labels) == 1 else labels
+
+
+def learn_variable(name: str, values: Values, uses: set[str]) -> Variable:
+    numeric = not isinstance(values, pd.Categorical)
+    is_nominal = not numeric or uses <= {*MAKES_LABELS, GROUP, "relevel", "interaction"}
+    open_ended = uses <= {GROUP, *MAKES_NUMBERS}
+    return Variable(name, _levels(values) if is_nominal else None, numeric, open_ended)
+
+
+def learn_factor(name: str, text: str, program: Any, values: Values, is_group: bool) -> Factor:
+    levels = _levels(values) if isinstance(values, pd.Categorical) else None
+    if levels is not None and len(levels) < 2:
+        raise DataError(
+            f"{name!r} has only one level, {levels[0]!r}, in the rows that are used, so it can "
+            "have no effect. Drop it from the formula."
+        )
+    return Factor(name, variables_of(program), levels, width_of(values), text, program, is_group)
+
+
+def refuse_identifier(factor: Factor, n_rows: int) -> None:
+    """A level for nearly every single observation can only reproduce the outcomes."""
+    count = len(factor.levels or ())
+    if count >= max(_FEWEST_IDENTIFIERS, 0.9 * n_rows) and not factor.is_group:
+        raise DataError(
+            f"{factor.name!r} has {count:,} levels in {n_rows:,} rows, so it looks like an "
+            f"identifier. Drop it from the formula, as in 'y ~ . - {factor.text}'."
+        )

@@ -1,0 +1,264 @@
+"""Functions that make or compare labels: `factor`, `relevel`, `cut` and their kin."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import patsy
+
+from mlogit_stats.core.arrays import Floats
+from mlogit_stats.errors import DataError, listing, suggestion
+from mlogit_stats.formula.bases import State, observed
+from mlogit_stats.formula.limits import MAX_SEQUENCE
+from mlogit_stats.formula.values import (
+    Label,
+    Values,
+    as_labels,
+    as_numbers,
+    convert,
+    from_codes,
+    is_missing,
+    is_text,
+    labels_of,
+    look_up,
+    plain_label,
+    recode,
+    truth_values,
+    used_labels,
+)
+
+CONTRASTS = {kind: getattr(patsy, kind) for kind in ("Treatment", "Sum", "Poly", "Helmert", "Diff")}
+
+
+@dataclass(frozen=True)
+class Contrast:
+    """One of patsy's codings and its argument; or "matrix", with its rows and column suffixes."""
+
+    kind: str = "Treatment"
+    argument: Any = None
+    suffixes: tuple[str, ...] | None = None
+
+
+def as_contrast(given: Any) -> Contrast:
+    if given is None or isinstance(given, Contrast):
+        return given or Contrast()
+    if isinstance(given, type):
+        given = given()
+    if type(given) in CONTRASTS.values():
+        argument = next(iter(vars(given).values()), None)
+        return Contrast(type(given).__name__, frozen(argument))
+    if isinstance(given, patsy.ContrastMatrix):
+        return Contrast("matrix", frozen(given.matrix), tuple(given.column_suffixes))
+    if np.ndim(given) != 2:
+        raise ValueError(f"a contrast is a matrix or one of {listing(CONTRASTS)}")
+    return Contrast("matrix", frozen(as_numbers(given)))
+
+
+def frozen(value: Any) -> Any:
+    """Nested sequences as tuples of plain values, which can be hashed."""
+    if np.ndim(value):
+        return tuple(map(frozen, value))
+    return None if value is None else plain_label(value)
+
+
+def _as_list(values: Any) -> list[Label]:
+    return [plain_label(value) for value in (values if np.ndim(values) else [values])]
+
+
+def _spelling(label: Label) -> str:
+    """Labels match by their text, as in R, so that "6" finds 6."""
+    return str(label).upper() if isinstance(label, bool) else str(label)
+
+
+def _positions(labels: Sequence[Label], among: Sequence[Label]) -> list[int]:
+    found: dict[Label, int] = {_spelling(label): code for code, label in enumerate(among)}
+    found |= {label: code for code, label in enumerate(among)}
+    return [found.get(label, found.get(_spelling(label), -1)) for label in labels]
+
+
+def learn_factor(x: Values, levels: Any = None, labels: Any = None, ordered: bool = False) -> State:
+    state: State = {"ordered": bool(ordered)}
+    if levels is not None or labels is not None:
+        state["levels"] = _as_list(used_labels(as_labels(x)) if levels is None else levels)
+        state["labels"] = state["levels"] if labels is None else _as_list(labels)
+        if len(set(state["levels"])) != len(state["labels"]):
+            raise ValueError("the levels must be distinct, with one label for each")
+    return state
+
+
+def learn_coded(x: Values, contrast: Any = None, levels: Any = None) -> State:
+    return {**learn_factor(x, levels), "contrast": as_contrast(contrast)}
+
+
+def factor(
+    x: Values, ordered: bool = False, levels: Any = None, labels: Any = None, contrast: Any = None
+) -> pd.Categorical:
+    """The values as labels. The contrast is for the design to read."""
+    x = as_labels(x)
+    if levels is None:
+        return x.as_ordered() if ordered else x
+    merged = list(dict.fromkeys(labels))
+    codes = look_up(_positions(labels_of(x), levels), x.codes)
+    return from_codes(look_up(_positions(labels, merged), codes), merged, ordered)
+
+
+def learn_relevel(x: Values, ref: Any) -> State:
+    labels, ref = used_labels(as_labels(x)), plain_label(ref)
+    (named,) = _positions([ref], labels)
+    counted = ref - 1 if type(ref) is int and 1 <= ref <= len(labels) else -1
+    if min(named, counted) >= 0 and named != counted:
+        raise DataError(
+            f"ref={ref} may be the label {ref} or, as in R, level number {ref}, which is "
+            f"{labels[counted]!r}. Write the label in quotes."
+        )
+    if max(named, counted) < 0:
+        raise DataError(f"There is no level {ref!r}. {suggestion(ref, labels)}")
+    return {"ref": labels[max(named, counted)]}
+
+
+def relevel(x: Values, ref: Label) -> pd.Categorical:
+    x = as_labels(x)
+    return recode(x, [ref, *(label for label in labels_of(x) if label != ref)])
+
+
+def interaction(*parts: Values, sep: str = ".", drop: bool = True) -> pd.Categorical:
+    """A label for each combination that occurs, the first part varying fastest."""
+    labelled = [as_labels(part) for part in parts]
+    sizes = [max(len(part.categories), 1) for part in labelled]
+    missing = np.logical_or.reduce([is_missing(part) for part in labelled])
+    cells = np.ravel_multi_index([part.codes for part in labelled], sizes, "clip", "F")
+    codes = np.full(len(cells), -1)
+    codes[~missing], occurring = pd.factorize(cells[~missing], sort=True)
+    pieces = [
+        part.categories.take(places).map(_spelling)
+        for part, places in zip(labelled, np.unravel_index(occurring, sizes, "F"), strict=True)
+    ]
+    labels = [sep.join(combination) for combination in zip(*pieces, strict=True)]
+    if len(set(labels)) < len(labels):
+        raise DataError(f"Two combinations get the same label when joined by {sep!r}. Give sep=.")
+    return from_codes(codes, labels)
+
+
+def learn_cut(
+    x: Any,
+    breaks: Any,
+    labels: Any = None,
+    include_lowest: bool = False,
+    right: bool = True,
+    dig_lab: int = 3,
+    ordered_result: bool = False,
+) -> State:
+    breaks = np.sort(as_numbers(breaks), axis=None)
+    if len(breaks) == 1:
+        if not 2 <= breaks[0] <= MAX_SEQUENCE:
+            raise ValueError(f"the number of intervals must be from 2 to {MAX_SEQUENCE}")
+        x = observed(x)
+        breaks = np.linspace(x.min(), x.max(), int(breaks[0]) + 1)
+        breaks[[0, -1]] += np.ptp(x) / 1000 * np.array([-1, 1])
+    if not (np.diff(breaks) > 0).all():
+        raise DataError(f"The breaks are not distinct: {listing(breaks.tolist())}.")
+    if labels is None:
+        labels = _interval_labels(breaks, right, include_lowest, dig_lab)
+    elif labels is not False and len(labels := _as_list(labels)) != len(breaks) - 1:
+        raise ValueError(f"{len(breaks) - 1} intervals need as many labels")
+    return {"breaks": breaks, "labels": labels, "closed": include_lowest, "right": right}
+
+
+def _interval_labels(breaks: Floats, right: bool, closed: bool, fewest_digits: int) -> list[str]:
+    for digits in range(min(int(fewest_digits), 17), 18):
+        ends = [f"{end + 0:.{digits}g}".replace("inf", "Inf") for end in breaks]
+        if len(set(ends)) == len(ends):
+            break
+    opening, closing = (list(mark * (len(ends) - 1)) for mark in ("(]" if right else "[)"))
+    if closed:
+        opening[0], closing[-1] = "[", "]"
+    # R pads a positive infinity to the width of a negative one.
+    ends[-1] = " Inf" if ends[-1] == "Inf" and ends[0] == "-Inf" else ends[-1]
+    return [f"{opening[k]}{ends[k]},{ends[k + 1]}{closing[k]}" for k in range(len(opening))]
+
+
+def cut(x: Any, breaks: Any, labels: Any, closed: bool, right: bool) -> Values:
+    x, last = as_numbers(x), len(breaks) - 2
+    codes = np.searchsorted(breaks, x, "left" if right else "right") - 1
+    if closed:
+        codes[x == breaks[0]], codes[x == breaks[-1]] = 0, last
+    codes[codes > last] = -1
+    if labels is False:
+        return np.where(codes < 0, np.nan, codes + 1.0)
+    merged = list(dict.fromkeys(labels))
+    return from_codes(look_up(_positions(labels, merged), codes), merged)
+
+
+def is_in(x: Values, table: Any) -> pd.Categorical:
+    """R's `%in%`, for which a missing value is in no set."""
+    x = as_labels(x)
+    found = look_up(_positions(labels_of(x), _as_list(table)), x.codes)
+    return truth_values(found >= 0)
+
+
+def learn_order(*operands: Any) -> State:
+    """The order of an ordered Categorical, which new data need not carry."""
+    for operand in operands:
+        if is_text(operand) and operand.ordered:
+            return {"order": list(labels_of(operand))}
+    return {}
+
+
+def _ranks(operand: Any, order: Sequence[Label]) -> Floats:
+    if isinstance(operand, pd.Categorical | np.ndarray):
+        labelled = as_labels(operand)
+        codes = look_up(_positions(labels_of(labelled), order), labelled.codes)
+        return np.where(codes < 0, np.nan, codes + 1.0)
+    (code,) = _positions([plain_label(operand)], order)
+    if code < 0:
+        raise DataError(f"There is no level {operand!r}. {suggestion(operand, order)}")
+    return as_numbers(code + 1)
+
+
+def compare(test: np.ufunc, left: Any, right: Any, order: Sequence[Label] | None = None) -> Any:
+    """A comparison that is missing where either side is."""
+    if order is None and any(isinstance(side, str) or is_text(side) for side in (left, right)):
+        if test not in (np.equal, np.not_equal):
+            raise DataError("Labels have no order unless the column is an ordered Categorical.")
+        sides = [labels_of(as_labels(x)) if np.ndim(x) else _as_list(x) for x in (left, right)]
+        order = list(dict.fromkeys(_spelling(label) for side in sides for label in side))
+    left, right = (as_numbers(x) if order is None else _ranks(x, order) for x in (left, right))
+    return truth_values(test(left, right), np.isnan(left) | np.isnan(right))
+
+
+def learn_numeric(x: Any) -> State:
+    """Text that spells numbers gives them; ordered labels give their ranks, as in R."""
+    if is_text(x) and not all(math.isfinite(_parsed(label)) for label in used_labels(x)):
+        if not x.ordered:
+            raise DataError(
+                f"Labels like {listing(labels_of(x), 3)} are not all numbers. "
+                "To score them 1, 2, ..., make the column an ordered Categorical."
+            )
+        return learn_order(x)
+    return {}
+
+
+def _parsed(label: Label) -> float:
+    try:
+        return float(label)
+    except ValueError:
+        return math.nan
+
+
+def numeric(x: Any, order: Sequence[Label] | None = None) -> Floats:
+    if order is not None:
+        return _ranks(x, order)
+    return look_up(map(_parsed, labels_of(x)), x.codes, np.nan) if is_text(x) else as_numbers(x)
+
+
+def if_else(test: Any, yes: Any, no: Any) -> Values:
+    test = as_numbers(test)
+    if not any(isinstance(x, str | bool | pd.Categorical) for x in (yes, no)) or any(
+        isinstance(x, np.ndarray) for x in (yes, no)
+    ):
+        return np.where(np.isnan(test), np.nan, np.where(test, as_numbers(yes), as_numbers(no)))
+    chosen = np.where(test, np.asarray(yes, dtype=object), np.asarray(no, dtype=object))
+    return convert(np.where(np.isnan(test), np.nan, chosen))[0]

@@ -1,0 +1,198 @@
+"""An expression with its names resolved, and the two ways to evaluate it.
+
+`learn` evaluates a program on training data and returns it with everything that depends on
+those data written in as constants, like R's `predvars`. `run` applies the result to any rows.
+"""
+
+import copy
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field, replace
+from operator import attrgetter
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from mlogit_stats.errors import DataError
+from mlogit_stats.formula import functions as table
+from mlogit_stats.formula.frames import as_column
+from mlogit_stats.formula.functions import Function
+from mlogit_stats.formula.values import (
+    Values,
+    as_numbers,
+    convert,
+    from_codes,
+    is_missing,
+    is_text,
+    is_truth,
+    labels_of,
+)
+
+_SEES_MISSING = {"fillna", "isna", "isnull", "notna", "notnull", "nan_to_num", "isfinite"}
+
+
+@dataclass(frozen=True)
+class Read:
+    """A column of the data."""
+
+    name: str
+
+
+@dataclass(frozen=True)
+class Call:
+    """A call of a built-in function, of one of the caller's, or of a method such as ".clip".
+
+    An argument is a `Read`, a `Call` or a constant.
+    """
+
+    function: str
+    args: tuple[Any, ...]
+    keywords: dict[str, Any] = field(default_factory=dict)
+    foreign: bool = False
+    row_wise: bool = True
+
+    @property
+    def operands(self) -> list[Any]:
+        return [*self.args, *self.keywords.values()]
+
+
+def varies(program: Any) -> bool:
+    return isinstance(program, Read | Call)
+
+
+def walk(program: Any, parent: str = "") -> Iterator[tuple[Any, str]]:
+    """Every node, with the name of the function that it is passed to."""
+    yield program, parent
+    if isinstance(program, Call):
+        for operand in program.operands:
+            yield from walk(operand, program.function)
+
+
+def run(program: Any, columns: Mapping[str, Values], functions: Mapping[str, Function]) -> Any:
+    if isinstance(program, Read):
+        return columns[program.name]
+    if not isinstance(program, Call):
+        return program
+    args = [run(arg, columns, functions) for arg in program.args]
+    keywords = {name: run(arg, columns, functions) for name, arg in program.keywords.items()}
+    if not program.foreign:
+        return table.ROW_WISE[program.function](*args, **keywords)
+    operands = [*args, *keywords.values()]
+    return _as_rows(program, operands, _call_foreign(program, operands, functions))
+
+
+def learn(
+    program: Any, columns: Mapping[str, Values], functions: Mapping[str, Function]
+) -> tuple[Any, Any]:
+    """The program with its training state written in, and its value on these columns."""
+    if not isinstance(program, Call):
+        return program, run(program, columns, functions)
+    learned = [learn(operand, columns, functions) for operand in program.operands]
+    args, keywords = _split(program, [node for node, _ in learned])
+    call, operands = replace(program, args=tuple(args), keywords=keywords), [x for _, x in learned]
+    if call.foreign:
+        return _learn_foreign(call, operands, functions)
+    return _learn_built_in(call, *_split(call, operands))
+
+
+def _split(call: Call, operands: list[Any]) -> tuple[list[Any], dict[str, Any]]:
+    count = len(call.args)
+    return operands[:count], dict(zip(call.keywords, operands[count:], strict=True))
+
+
+def _learn_built_in(call: Call, args: list[Any], keywords: dict[str, Any]) -> tuple[Any, Any]:
+    name, varying = call.function, [varies(operand) for operand in call.operands]
+    if name in table.STATEFUL:
+        if not call.args or not varying[0] or any(varying[1:]):
+            raise TypeError(f"{name} takes one column, as its first argument")
+        learner, apply = table.STATEFUL[name]
+        state = learner(*args, **keywords)
+        return Call(name, call.args[:1], state), apply(args[0], **state)
+    if name in table.ELEMENTWISE and any(varying):
+        if any(not varies(operand) and np.ndim(operand) for operand in call.operands):
+            raise DataError(
+                "It mixes a column with several values from elsewhere. Put those in the data "
+                "as a column or, to test membership, use %in%."
+            )
+        state = table.NEEDS_ORDER[name](*args) if name in table.NEEDS_ORDER else {}
+        value = table.ELEMENTWISE[name](*args, **keywords, **state)
+        return replace(call, keywords=call.keywords | state), value
+    if name in table.CONSTRUCTORS and any(varying):
+        raise TypeError("columns cannot be indexed, or put in a list or a sequence")
+    function = table.SUMMARIES.get(name) or table.CONSTRUCTORS.get(name) or table.ELEMENTWISE[name]
+    constant = function(*args, **keywords)
+    if isinstance(constant, np.ndarray | np.generic):
+        constant = constant.tolist()
+    return constant, constant
+
+
+def _learn_foreign(
+    call: Call, operands: list[Any], functions: Mapping[str, Function]
+) -> tuple[Any, Any]:
+    result = _call_foreign(call, operands, functions)
+    rows = [x for node, x in zip(call.operands, operands, strict=True) if varies(node)]
+    if not rows or np.ndim(result) == 0 or (len(result) != len(rows[0]) and len(result) <= 100):
+        constant = copy.deepcopy(result)  # a summary, such as x.mean()
+        return constant, constant
+    values = _as_rows(call, operands, result)
+    return replace(call, row_wise=_is_row_wise(call, operands, values, functions)), values
+
+
+def _call_foreign(call: Call, operands: list[Any], functions: Mapping[str, Function]) -> Any:
+    """Call code that is not ours, with columns as the Series that patsy would pass."""
+    pairs = zip(call.operands, operands, strict=True)
+    args, keywords = _split(call, [_for_caller(x) if varies(node) else x for node, x in pairs])
+    if call.function.startswith("."):
+        return attrgetter(call.function[1:])(args[0])(*args[1:], **keywords)
+    return functions[call.function](*args, **keywords)
+
+
+def _for_caller(values: Values) -> Any:
+    if not isinstance(values, pd.Categorical):
+        return pd.Series(values, copy=True) if values.ndim == 1 else values.copy()
+    if is_truth(labels_of(values)) and not is_missing(values).any():
+        return pd.Series(as_numbers(values) > 0)
+    return pd.Series(np.asarray(values, dtype=object) if is_text(values) else as_numbers(values))
+
+
+def _as_rows(call: Call, operands: list[Any], result: Any) -> Values:
+    """A foreign result as row values, missing wherever one of its inputs is."""
+    rows = [x for node, x in zip(call.operands, operands, strict=True) if varies(node)]
+    if np.ndim(result) not in (1, 2) or len(result) != len(rows[0]):
+        raise DataError(f"{call.function.lstrip('.')} must give one value, or row, for each row.")
+    if isinstance(result, pd.Series | pd.DataFrame) and not result.index.is_monotonic_increasing:
+        raise DataError(f"{call.function.lstrip('.')} must keep the rows in order.")
+    values = as_numbers(result) if np.ndim(result) == 2 else convert(as_column(result, "it"))[0]
+    if call.function.rpartition(".")[2] in _SEES_MISSING:
+        return values
+    missing = np.logical_or.reduce([is_missing(column) for column in rows])
+    if isinstance(values, pd.Categorical):
+        return from_codes(np.where(missing, -1, values.codes), labels_of(values), values.ordered)
+    return np.where(missing, np.nan, values.T).T
+
+
+def _is_row_wise(
+    call: Call, operands: list[Any], values: Values, functions: Mapping[str, Function]
+) -> bool:
+    """Whether a few rows, taken apart from the rest, get the values that they had among them."""
+    present = np.flatnonzero(~is_missing(values))
+    if not len(present):
+        return True
+    probes = [present[:: -(len(present) // 16 + 1)], present[:1], present[-1:]]
+    for node, x in zip(call.operands, operands, strict=True):
+        if varies(node) and x.ndim == 1:  # extremes, which trimming and ranking treat specially
+            keys = (x.codes if isinstance(x, pd.Categorical) else x)[present]
+            probes += [present[[keys.argmin()]], present[[keys.argmax()]]]
+    for rows in probes:
+        few = [x[rows] if varies(n) else x for n, x in zip(call.operands, operands, strict=True)]
+        try:
+            again = _as_rows(call, few, _call_foreign(call, few, functions))
+        except Exception:  # whatever the caller's function raises, it needs the other rows
+            return False
+        if isinstance(values, pd.Categorical) or isinstance(again, pd.Categorical):
+            same = list(again) == list(values[rows])
+        else:
+            same = again.shape == values[rows].shape and np.allclose(again, values[rows], 1e-10, 0)
+        if not same:
+            return False
+    return True

@@ -1,0 +1,117 @@
+"""Refusals of plain text that is probably not the set of labels that it seems to be.
+
+A Categorical, or `C(x)` in the formula, says that the labels are meant, and skips these.
+"""
+
+import re
+import unicodedata
+from collections.abc import Sequence
+
+import pandas as pd
+
+from mlogit_stats.errors import DataError, listing
+from mlogit_stats.formula.syntax import quote
+from mlogit_stats.formula.values import labels_of
+
+_NUMBER = re.compile(
+    r"['(<>]?\s*[-+−]?\s*[$€£¥]?\s*[-−]?(?:\d[\d.,'’\s]*|[.,]\d+)(?:[eE][-+]?\d+)?\s*[%$€£¥]?\)?-?"
+)
+_DATE = re.compile(
+    r"(?:\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/. ](?:\d\d?|[A-Za-z]{3,9})[-/. ]\d{2,4})(?:[ T]\d.*)?"
+)
+_NO_VALUE = {"", ".", "..", "?", "#n/a", "#div/0!", "#value!", "#ref!", "#null!", "#num!", "\\n"}
+_NO_NUMBER = _NO_VALUE | {
+    "-",
+    "--",
+    "–",
+    "—",
+    "na",
+    "n/a",
+    "n.a.",
+    "nan",
+    "null",
+    "none",
+    "missing",
+}
+_TOTALS = {"total", "totals", "grand total", "sum"}
+_MOST_EXAMINED = 2_000
+
+
+def check_predictor(name: str, values: pd.Categorical, held_as: str) -> None:
+    """Refuse dates, and numbers held as text."""
+    labels = [str(label) for label in labels_of(values)]
+    labels = labels[:: len(labels) // _MOST_EXAMINED + 1]
+    if held_as == "dates" or _nearly_all(_DATE, labels):
+        raise DataError(
+            f"Column {name!r} holds dates or times, such as {labels[-1]!r}. Convert them to "
+            f"numbers, such as days since a start. {_if_meant(name)}"
+        )
+    if _nearly_all(_NUMBER, labels):
+        raise _numbers_as_text(name, labels)
+
+
+def check_outcome(name: str, values: pd.Categorical) -> None:
+    """Refuse text that is measurements, or codes mixed with a mark for missing."""
+    labels = [str(label) for label in labels_of(values)]
+    if _nearly_all(_NUMBER, labels) and not all(re.fullmatch(r"[-+]?\d+", x) for x in labels):
+        raise _numbers_as_text(name, labels)
+
+
+def check_labels(name: str, values: pd.Categorical) -> None:
+    """Refuse two spellings of one label, blanks, and lines of the file that are not data."""
+    labels = [str(label) for label in labels_of(values)]
+    spellings: dict[str, str] = {}
+    for label in labels:
+        folded = " ".join(unicodedata.normalize("NFC", label).casefold().split())
+        if folded in spellings:
+            raise DataError(
+                f"Column {name!r} has labels that differ only in case or spaces: "
+                f"{spellings[folded]!r} and {label!r}. To merge them, use "
+                f"data[{name!r}].str.strip().str.lower(). {_if_meant(name)}"
+            )
+        spellings[folded] = label
+    marks = _NO_VALUE if "+" in spellings else _NO_VALUE | {"-", "–", "—"}
+    if blank := [label for folded, label in spellings.items() if folded in marks]:
+        raise DataError(
+            f"Column {name!r} has the label {blank[0]!r}, which may stand for a missing value. "
+            f"If so, read the file with na_values={blank}, or replace it by None. {_if_meant(name)}"
+        )
+    last = labels[values.codes[-1]] if len(values) > 20 and values.codes[-1] >= 0 else ""
+    if last.strip(" :").casefold() in _TOTALS and (values.codes == values.codes[-1]).sum() == 1:
+        raise DataError(
+            f"The last row has {last!r} in column {name!r}, so it looks like a row of totals. "
+            f"Drop it. {_if_meant(name)}"
+        )
+
+
+def _nearly_all(pattern: re.Pattern[str], labels: Sequence[str]) -> bool:
+    present = [text for label in labels if (text := label.strip()).casefold() not in _NO_NUMBER]
+    matching = sum(pattern.fullmatch(text) is not None for text in present)
+    return matching > 0 and matching >= 0.8 * len(present)
+
+
+def _numbers_as_text(name: str, labels: Sequence[str]) -> DataError:
+    odd = [label for label in labels if not _NUMBER.fullmatch(label.strip())]
+    commas = [label for label in labels if re.search(r"\d,\d", label)]
+    if name in odd:
+        cause = "The header is repeated among the rows: drop those rows."
+    elif commas:
+        cause = (
+            f"{commas[0]!r} has a decimal comma or a thousands separator: "
+            "read the file with decimal=',' or thousands=','."
+        )
+    elif odd:
+        cause = (
+            f"These are not numbers: {listing(odd, 4)}. Correct them or, if they mean missing, "
+            f"use pd.to_numeric(data[{name!r}], errors='coerce')."
+        )
+    else:
+        cause = (
+            f"Remove any symbols from values like {labels[-1]!r}, "
+            f"and convert it with pd.to_numeric(data[{name!r}])."
+        )
+    return DataError(f"Column {name!r} holds numbers as text. {cause} {_if_meant(name)}")
+
+
+def _if_meant(name: str) -> str:
+    return f"If the labels are meant as they are, write C({quote(name)}) or make it a Categorical."

@@ -1,0 +1,179 @@
+"""The two kinds of row values, numbers and labels, and the conversions between them.
+
+Numbers are float64 arrays with NaN for missing. Labels are Categoricals whose categories are
+plain Python values; truth values are labels too, so that they can be missing.
+"""
+
+import unicodedata
+from collections.abc import Sequence
+from decimal import Decimal
+from functools import lru_cache
+from numbers import Real
+from typing import Any, TypeAlias
+
+import numpy as np
+import pandas as pd
+
+from mlogit_stats.core.arrays import Flags, Floats, Ints
+from mlogit_stats.errors import DataError, listing
+
+Values: TypeAlias = "Floats | pd.Categorical"
+Label: TypeAlias = str | int | float | bool
+
+TRUTH = (False, True)
+_EXACT_INTEGERS = 2.0**53
+# Unicode's default collation, which R uses: these marks, then digits, then letters.
+_MARKS = "\t\n _-,;:!?.'\"()[]{}@*/\\&#%`^+<=>|~$"
+_COLLATION = {ord(mark): rank for rank, mark in enumerate(_MARKS)} | str.maketrans(
+    {"ø": "o", "ł": "l", "đ": "d", "æ": "ae", "œ": "oe"}
+)
+
+
+def from_codes(codes: Ints, labels: Sequence[Label], ordered: bool = False) -> pd.Categorical:
+    """Labels from their codes, where -1 is missing."""
+    make = _dtype if len(labels) <= 100 else _dtype.__wrapped__
+    return pd.Categorical.from_codes(codes, dtype=make(ordered, *labels), validate=False)
+
+
+@lru_cache(maxsize=512, typed=True)  # typed, as 1 == True
+def _dtype(ordered: bool, *labels: Label) -> pd.CategoricalDtype:
+    return pd.CategoricalDtype(pd.Index(labels, dtype=object), ordered)
+
+
+def labels_of(values: pd.Categorical) -> tuple[Label, ...]:
+    return tuple(values.categories.tolist())
+
+
+def is_truth(labels: Sequence[Label]) -> bool:
+    return len(labels) > 0 and all(isinstance(label, bool) for label in labels)
+
+
+def is_text(values: Any) -> bool:
+    return isinstance(values, pd.Categorical) and any(isinstance(x, str) for x in labels_of(values))
+
+
+def is_number(value: object) -> bool:
+    return isinstance(value, Real | Decimal) and not isinstance(value, bool)
+
+
+def look_up(table: Any, codes: Ints, missing: Any = -1) -> Any:
+    """Each code's entry in a table, with `missing` for -1."""
+    dtype = np.float64 if isinstance(missing, float) else np.int32
+    return np.array([*table, missing], dtype=dtype).take(codes)
+
+
+def recode(values: pd.Categorical, labels: Sequence[Label]) -> pd.Categorical:
+    """The same values over other labels. Those that are not among them become missing."""
+    position = {label: code for code, label in enumerate(labels)}
+    table = [position.get(label, -1) for label in labels_of(values)]
+    codes = values.codes if table == list(range(len(table))) else look_up(table, values.codes)
+    return from_codes(codes, labels, values.ordered)
+
+
+def used_labels(values: pd.Categorical) -> tuple[Label, ...]:
+    """The labels that occur, in order."""
+    labels = labels_of(values)
+    for codes in (values.codes[:1000], values.codes):  # the first rows nearly always settle it
+        seen = np.bincount(codes.astype(np.intp) + 1, minlength=len(labels) + 1)[1:]
+        if seen.all():
+            return labels
+    return tuple(label for label, count in zip(labels, seen, strict=True) if count)
+
+
+def is_missing(values: Values) -> Flags:
+    if isinstance(values, pd.Categorical):
+        return values.codes < 0
+    return np.isnan(values) if values.ndim == 1 else np.isnan(values).any(axis=1)
+
+
+def as_numbers(values: Any) -> Floats:
+    """Numbers from numbers, truth values or labels that are numbers."""
+    if isinstance(values, pd.Categorical):
+        if is_text(values):
+            raise DataError(f"Numbers are needed, not labels like {listing(labels_of(values), 3)}.")
+        return look_up(labels_of(values), values.codes, np.nan)
+    return np.asarray(values, dtype=np.float64)
+
+
+def as_labels(values: Values) -> pd.Categorical:
+    """Labels from labels, or from numbers in order of value."""
+    if isinstance(values, pd.Categorical):
+        return values
+    codes, distinct = pd.factorize(values)
+    order = np.argsort(distinct)
+    if (np.isfinite(distinct) & (np.abs(distinct) >= _EXACT_INTEGERS)).any():
+        raise DataError("These numbers are too long to tell apart. Convert the column to text.")
+    labels = [plain_label(number) for number in distinct[order].tolist()]
+    return from_codes(look_up(np.argsort(order), codes), labels)
+
+
+def truth_values(flags: Any, missing: Any = False) -> Any:
+    """Truth values as labels, or one plain truth value."""
+    if np.ndim(flags) == 0:
+        return bool(flags)
+    return from_codes(np.where(missing, np.int8(-1), flags), TRUTH)
+
+
+def plain_label(value: Any) -> Label:
+    """A label that prints well and fits in JSON."""
+    if isinstance(value, bool | np.bool_):
+        return bool(value)
+    if isinstance(value, int | np.integer):
+        return int(value)
+    if is_number(value):
+        return int(value) if float(value).is_integer() else float(value)
+    if isinstance(value, bytes):
+        return value.decode(errors="backslashreplace")
+    return str(value) if isinstance(value, str) else str(value).removesuffix(" 00:00:00")
+
+
+def collation_key(text: str) -> tuple[str, str, str]:
+    """Sorts text as R does: by letter, then by accent, then lower case first."""
+    spread = unicodedata.normalize("NFKD", text.casefold())
+    letters = spread
+    if not spread.isascii():
+        letters = "".join(char for char in spread if not unicodedata.combining(char))
+    return letters.translate(_COLLATION), spread, text.swapcase()
+
+
+def convert(column: Any) -> tuple[Values, str]:
+    """A Series or array as row values, and how it was held.
+
+    That is "numbers", "truth", "categorical", "text" or "dates".
+    """
+    dtype = column.dtype
+    if isinstance(dtype, np.dtype) and dtype.kind in "fiu":
+        return np.asarray(column, dtype=np.float64), "numbers"
+    if isinstance(dtype, np.dtype) and dtype.kind == "b":
+        return from_codes(np.asarray(column).astype(np.int8), TRUTH), "truth"
+    array = column.array if isinstance(column, pd.Series) else pd.Series(column).array
+    if isinstance(dtype, pd.ArrowDtype) and hasattr(dtype.pyarrow_dtype, "index_type"):
+        array = array.__arrow_array__().to_pandas().array
+    if isinstance(array, pd.Categorical):
+        labels = [plain_label(label) for label in array.categories.tolist()]
+        if len(set(map(str, labels))) < len(labels):
+            raise DataError(f"Some categories print alike: {listing(labels)}. Rename them.")
+        return from_codes(array.codes, labels, array.ordered), "categorical"
+    if dtype.kind in "fiu":
+        return array.to_numpy(dtype=np.float64, na_value=np.nan), "numbers"
+    if dtype.kind == "c":
+        raise DataError("It holds complex numbers.")
+    try:
+        codes, distinct = array.factorize()
+    except (TypeError, NotImplementedError) as error:
+        raise DataError("It holds lists or other containers. Give one value a row.") from error
+    return _from_distinct(codes, distinct.tolist())
+
+
+def _from_distinct(codes: Ints, distinct: list[Any]) -> tuple[Values, str]:
+    if all(map(is_number, distinct)):
+        return look_up(distinct, codes, np.nan), "numbers"
+    if all(isinstance(value, bool | np.bool_) for value in distinct):
+        return from_codes(look_up(distinct, codes), TRUTH), "truth"
+    texts = [value if type(value) is str else str(plain_label(value)) for value in distinct]
+    dated = all(hasattr(value, "isoformat") or hasattr(value, "to_timestamp") for value in distinct)
+    # Past this many, it is an identifier whose order is of no interest; collating would be slow.
+    labels = sorted(set(texts), key=collation_key if len(texts) <= 20_000 else None)
+    position = {label: code for code, label in enumerate(labels)}
+    values = from_codes(look_up([position[text] for text in texts], codes), labels)
+    return values, "dates" if dated else "text"
