@@ -1,12 +1,17 @@
 """The package's errors and warnings, and the helpers that word them."""
 
 import difflib
+import functools
 import importlib
 import inspect
 import os
 import warnings
-from collections.abc import Collection, Iterable
+from collections.abc import Callable, Collection, Iterable
 from types import ModuleType
+from typing import ParamSpec, TypeVar
+
+Arguments = ParamSpec("Arguments")
+Returned = TypeVar("Returned")
 
 _PACKAGE_FOLDER = os.path.dirname(__file__) + os.sep
 
@@ -75,3 +80,19 @@ def import_extra(module: str, extra: str) -> ModuleType:
             f"This needs {module.split('.')[0]}, which comes with the {extra!r} extra. "
             f'In a clone of mlogit_stats, run: pip install ".[{extra}]"'
         ) from error
+
+
+def strict_keywords(function: Callable[Arguments, Returned]) -> Callable[Arguments, Returned]:
+    """Make the error for an unknown keyword name the nearest known one."""
+    known = [name for name in inspect.signature(function).parameters if name not in ("self", "cls")]
+
+    @functools.wraps(function)
+    def checked(*args: Arguments.args, **kwargs: Arguments.kwargs) -> Returned:
+        for name in kwargs:
+            if name not in known:
+                raise TypeError(
+                    f"{function.__qualname__}() has no argument {name!r}. {suggestion(name, known)}"
+                )
+        return function(*args, **kwargs)
+
+    return checked

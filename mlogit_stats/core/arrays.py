@@ -5,6 +5,6 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-Floats = NDArray[np.floating[Any]]
+Floats = NDArray[Any]  # float64; NumPy's stubs lose track of that through most operations
 Ints = NDArray[np.integer[Any]]
 Flags = NDArray[np.bool_]

@@ -1,10 +1,13 @@
-"""The design on a block of rows."""
+"""The design on a block of rows, and the three products that a fit needs of it."""
 
 from dataclasses import dataclass
 
+import numpy as np
 from scipy.sparse import csr_array
 
 from mlogit_stats.core.arrays import Floats
+
+_CACHED_NUMBERS = 1 << 20  # column products are formed in pieces of this size, to stay in cache
 
 
 @dataclass(frozen=True)
@@ -13,3 +16,90 @@ class Matrix:
 
     dense: Floats  # columns × rows, so that every operation runs along a long axis
     sparse: csr_array | None = None  # rows × columns: the dummies of many-level predictors
+
+    @property
+    def n_rows(self) -> int:
+        return self.dense.shape[1]
+
+    def take(self, rows: np.ndarray) -> "Matrix":
+        return Matrix(self.dense[:, rows], None if self.sparse is None else self.sparse[rows])
+
+    def __abs__(self) -> "Matrix":
+        return Matrix(abs(self.dense), None if self.sparse is None else abs(self.sparse))
+
+    def toarray(self) -> Floats:
+        """Columns × rows, zeros and all."""
+        if self.sparse is None:
+            return self.dense
+        return np.vstack([self.dense, self.sparse.T.toarray()])
+
+    def times(self, coef: Floats) -> Floats:
+        """x·β for each row of `coef`: equations × rows."""
+        if self.sparse is None:
+            return coef @ self.dense
+        split = len(self.dense)
+        product = coef[:, :split] @ self.dense
+        product += (self.sparse @ coef[:, split:].T).T
+        return product
+
+    def sums(self, weights: Floats) -> Floats:
+        """Σ w x for each row of `weights`: weightings × columns."""
+        dense = weights @ self.dense.T
+        if self.sparse is None:
+            return dense
+        return np.hstack([dense, (self.sparse.T @ weights.T).T])
+
+    def grams(self, weights: Floats) -> Floats:
+        """Σ w x xᵀ for each row of `weights`: weightings × columns × columns."""
+        split = len(self.dense)
+        # Column products cost p²/2 multiplications once; weighting costs p for each weighting.
+        shared = split <= 64 and 5 * len(weights) > 2 * split + 4
+        dense = (_grams_by_column_products if shared else _grams_by_weighting)(self.dense, weights)
+        if self.sparse is None:
+            return dense
+
+        size = split + self.sparse.shape[1]
+        grams = np.empty((len(weights), size, size))
+        grams[:, :split, :split] = dense
+        by_row, weighted = np.ascontiguousarray(self.dense.T), self.sparse.T.tocsr()
+        values = weighted.data
+        for gram, weight in zip(grams, weights, strict=True):
+            weighted.data = values * weight[weighted.indices]
+            gram[split:, :split] = weighted @ by_row
+            gram[:split, split:] = gram[split:, :split].T
+            gram[split:, split:] = (weighted @ self.sparse).toarray()
+        return grams
+
+
+def _grams_by_column_products(x: Floats, weights: Floats) -> Floats:
+    """One matrix product of all the weightings with the distinct products of two columns."""
+    size, n_rows = x.shape
+    n_products = size * (size + 1) // 2
+    width = max(1, min(n_rows, _CACHED_NUMBERS // n_products))
+    products = np.empty((n_products, width))
+    packed = np.zeros((len(weights), n_products))
+    for start in range(0, n_rows, width):
+        part = x[:, start : start + width]
+        used, filled = products[:, : part.shape[1]], 0
+        for column in range(size):
+            np.multiply(part[column:], part[column], out=used[filled : filled + size - column])
+            filled += size - column
+        packed += weights[:, start : start + width] @ used.T
+
+    columns = np.arange(size)
+    low, high = np.minimum.outer(columns, columns), np.maximum.outer(columns, columns)
+    return packed[:, low * (2 * size - low - 1) // 2 + high]
+
+
+def _grams_by_weighting(x: Floats, weights: Floats) -> Floats:
+    grams = np.empty((len(weights), len(x), len(x)))
+    weighted = np.empty_like(x)
+    for gram, weight in zip(grams, weights, strict=True):
+        negative = weight.min(initial=0) < 0
+        if negative and weight.max() > 0:
+            gram[:] = np.multiply(x, weight, out=weighted) @ x.T
+        else:
+            # BLAS multiplies a matrix by its own transpose in half the time.
+            np.multiply(x, np.sqrt(-weight if negative else weight), out=weighted)
+            np.multiply(weighted @ weighted.T, -1 if negative else 1, out=gram)
+    return grams

@@ -1,0 +1,52 @@
+"""The nested-dichotomies family: a binary logit at each split, multiplied along the path."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from mlogit_stats.core.arrays import Floats, Ints
+from mlogit_stats.core.family import SAFE_EXPONENT, Family, RowDerivatives, Want
+
+
+class DichotomiesFamily(Family):
+    """One equation for each split: the log odds of its first branch against its second.
+
+    `splits` holds the outcomes' codes in the first and the second branch of each split.
+    """
+
+    def __init__(self, splits: Sequence[tuple[Sequence[int], Sequence[int]]]) -> None:
+        self.sides = np.zeros((len(splits) + 1, len(splits)))
+        for equation, (first, second) in enumerate(splits):
+            self.sides[list(first), equation] = 1
+            self.sides[list(second), equation] = -1
+        self.margins = np.eye(len(splits))
+        self.pairs = np.tile(np.arange(len(splits)), (2, 1))
+        self._branches = np.ascontiguousarray(self.sides.T, dtype=np.int8)
+
+    def log_branch(self, eta: Floats) -> Floats:
+        """The log-probability of a split's first branch; that of −`eta` is its second's."""
+        return np.minimum(eta, 0) - np.log1p(np.exp(-abs(eta)))
+
+    def log_probabilities(self, eta: Floats) -> Floats:
+        first, second = self.log_branch(eta), self.log_branch(-eta)
+        return (self.sides > 0) @ first + (self.sides < 0) @ second
+
+    def derivatives(self, eta: Floats, outcome: Ints, want: Want) -> RowDerivatives:
+        branch = self._branches.take(outcome, axis=1)
+        first, reached = branch > 0, branch != 0
+        value = None
+        if Want.VALUE in want:
+            value = np.where(reached, self.log_branch(eta * branch), 0).sum(axis=0)
+
+        q = np.exp(np.minimum(eta, SAFE_EXPONENT, out=eta), out=eta)
+        denominator = q + 1
+        q /= denominator
+        q *= reached
+        curvature = np.divide(q, denominator, out=denominator) if Want.CURVATURE in want else None
+        return RowDerivatives(value, np.subtract(first, q, out=q), curvature)
+
+    def link(self, shares: Floats) -> Floats:
+        return np.log((shares @ (self.sides > 0)) / (shares @ (self.sides < 0)))
+
+    def limit_shift(self, drift: Floats, tolerance: Floats | float) -> Floats:
+        return np.where(abs(drift) > tolerance, np.sign(drift), 0.0)

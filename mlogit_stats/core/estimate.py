@@ -1,0 +1,121 @@
+"""A fit on the raw scale, and its linear predictors wherever the data identify them."""
+
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+
+from mlogit_stats.core.aliasing import Alias
+from mlogit_stats.core.arrays import Flags, Floats
+from mlogit_stats.core.cone import Cone, limit_signs
+from mlogit_stats.core.family import Family
+from mlogit_stats.core.likelihood import TIE
+from mlogit_stats.core.matrix import Matrix
+
+
+class Predictors(NamedTuple):
+    """Finite linear predictors that stand for the limit, and where they mean nothing."""
+
+    eta: Floats  # equations × rows
+    unknown: Flags | None  # outcomes × rows: the data do not identify that probability
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """Coefficients are equations × design columns; "flat" means that, row after row.
+
+    `coef` is always finite: an aliased coefficient is zero in it, and a separated one has an
+    arbitrary value, to which ∞ × any direction in the cone is to be added.
+    """
+
+    coef: Floats
+    root: Floats  # flat coefficients × any number of columns: the covariance is root·rootᵀ
+    loglik: float
+    rank: int
+    converged: bool
+    iterations: int
+    aliases: tuple[Alias, ...] = ()
+    cone: Cone | None = None
+    information: Floats | None = None  # on the standardized columns, to start other fits from
+    penalty: float = 0.0
+
+    @property
+    def objective(self) -> float:
+        """What was maximized."""
+        return self.loglik + self.penalty
+
+    @property
+    def aliased(self) -> Flags:
+        aliased = np.zeros(self.coef.shape, dtype=bool)
+        for alias in self.aliases:
+            aliased[alias.equation, alias.column] = True
+        return aliased
+
+    @property
+    def limits(self) -> Floats:
+        """The coefficients as reported: NaN, or infinite, where they have no finite value."""
+        limits = np.where(self.aliased, np.nan, self.coef)
+        return limits if self.cone is None else with_limits(limits, self.cone.signs)
+
+    def contrast_signs(self, contrasts: Floats) -> Floats:
+        """For rows over the flat coefficients: 0 if finite, ±1 if infinite, NaN if neither."""
+        signs = np.zeros(len(contrasts))
+        if self.cone is not None:
+            span = self.cone.raw_span.reshape(self.coef.size, -1)
+            moves = contrasts @ span
+            rounding = 1e-9 * (abs(contrasts) @ np.linalg.norm(span, axis=1))
+            moves[np.linalg.norm(moves, axis=1) <= rounding] = 0
+            signs = limit_signs(moves, self.cone.inside, self.cone.walls)
+        signs[contrasts[:, self.aliased.ravel()].any(axis=1)] = np.nan
+        return signs
+
+    def mixed(self, mixing: Floats) -> "Estimate":
+        """The same fit in equations that are `mixing` times these, all with the same columns."""
+
+        def mix(array: Floats) -> Floats:
+            return (mixing @ array.reshape(len(mixing), -1)).reshape(array.shape)
+
+        cone = self.cone
+        if cone is not None:
+            cells = np.eye(self.coef.size)
+            signs = replace(self, aliases=()).contrast_signs(mix(cells)).reshape(self.coef.shape)
+            cone = replace(cone, span=mix(cone.span), raw_span=mix(cone.raw_span), signs=signs)
+        return replace(self, coef=mix(self.coef), root=mix(self.root), cone=cone, information=None)
+
+    def row_signs(self, x: Matrix, contrasts: Floats) -> Floats:
+        """As `contrast_signs`, for contrasts of the equations on each row: contrasts × rows."""
+        signs = np.zeros((len(contrasts), x.n_rows))
+        if self.cone is not None:
+            standardized = self._standardized(x)
+            for sign, contrast in zip(signs, contrasts, strict=True):
+                moves = standardized.times(np.tensordot(contrast, self.cone.span, 1).T).T
+                moves[np.linalg.norm(moves, axis=1) <= TIE] = 0
+                sign[:] = limit_signs(moves, self.cone.inside, self.cone.walls)
+        if self.aliases:
+            relations = np.array([alias.relation for alias in self.aliases])
+            broken = abs(x.times(relations)) > 1e-9 * abs(x).times(abs(relations))
+            involved = contrasts[:, [alias.equation for alias in self.aliases]] != 0
+            signs[involved.astype(float) @ broken > 0] = np.nan
+        return signs
+
+    def predictors(self, family: Family, x: Matrix, *, fitted: bool = False) -> Predictors:
+        """The predictors of raw rows. `fitted` says that they are rows of the fit, so known."""
+        eta = x.times(self.coef)
+        if self.cone is not None:
+            eta = family.at_limit(eta, self._standardized(x).times(self.cone.direction), TIE)
+        if fitted or (self.cone is None and not self.aliases):
+            return Predictors(eta, None)
+
+        signs = self.row_signs(x, family.margins)
+        gains, loses = (family.sides > 0).astype(float), (family.sides < 0).astype(float)
+        impossible = gains @ (signs < 0) + loses @ (signs > 0) > 0
+        return Predictors(eta, ((gains + loses) @ np.isnan(signs) > 0) & ~impossible)
+
+    def _standardized(self, x: Matrix) -> Matrix:
+        assert self.cone is not None
+        return self.cone.scaling.apply(x.take(np.arange(x.n_rows)))
+
+
+def with_limits(values: Floats, signs: Floats) -> Floats:
+    """The values where their sign is 0; ±∞ where it is ±1; NaN where it is NaN."""
+    return np.where(signs == 0, values, np.where(signs == 0, 1, signs) * np.inf)

@@ -1,0 +1,103 @@
+"""What a model is: a map from linear predictors to the outcomes' probabilities."""
+
+from abc import ABC, abstractmethod
+from enum import Flag, auto
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import expit
+
+from mlogit_stats.core.arrays import Flags, Floats, Ints
+
+SAFE_EXPONENT = 600.0  # exp() of less than this cannot overflow, even when summed
+
+
+class Want(Flag):
+    """What to compute beside the score."""
+
+    SCORE = 0
+    VALUE = auto()
+    CURVATURE = auto()
+    ALL = VALUE | CURVATURE
+
+
+class RowDerivatives(NamedTuple):
+    """Each row's log-probability of its own outcome, and its derivatives in the predictors."""
+
+    value: Floats | None  # rows
+    score: Floats  # equations × rows
+    curvature: Floats | None  # pairs × rows: minus the second derivatives
+
+
+class Family(ABC):
+    """A family sees only linear predictors, `eta`, held as equations × rows.
+
+    Attributes
+    ----------
+    margins : array, margins × equations
+        The contrasts of the predictors that set outcomes against each other.
+    sides : array, outcomes × margins
+        +1 where the outcome gains from a larger margin, −1 where it loses, 0 elsewhere. An
+        outcome is certain once all its margins are infinite in its favour, and impossible once
+        one is infinite against it. Aliasing and separation need no more than this.
+    pairs : array, 2 × pairs
+        The pairs of equations (first ≤ second) whose curvature can differ from zero.
+    """
+
+    margins: Floats
+    sides: Floats
+    pairs: Ints
+
+    @property
+    def n_outcomes(self) -> int:
+        return len(self.sides)
+
+    @property
+    def n_equations(self) -> int:
+        return self.margins.shape[1]
+
+    @property
+    def reach(self) -> Flags:
+        """Equations × outcomes: whether a row with that outcome informs that equation."""
+        return (abs(self.margins.T) @ abs(self.sides.T)) > 0
+
+    @abstractmethod
+    def log_probabilities(self, eta: Floats) -> Floats:
+        """Outcomes × rows."""
+
+    @abstractmethod
+    def derivatives(self, eta: Floats, outcome: Ints, want: Want) -> RowDerivatives:
+        """The likelihood of each row's outcome. `eta` may be overwritten."""
+
+    @abstractmethod
+    def link(self, shares: Floats) -> Floats:
+        """The predictors, one for each equation, that give these shares of the outcomes."""
+
+    @abstractmethod
+    def limit_shift(self, drift: Floats, tolerance: Floats | float) -> Floats:
+        """Steps of −1, 0 or 1 whose large multiple has the effect of adding ∞ × `drift`.
+
+        Margins of `drift` within the tolerance are ties, and stay as they are.
+        """
+
+    def probabilities(self, eta: Floats) -> Floats:
+        """Outcomes × rows."""
+        return np.exp(self.log_probabilities(eta))
+
+    def branches(self, eta: Floats) -> Floats:
+        """For each equation, the probability of its first outcomes given one of its outcomes."""
+        return expit(eta)
+
+    def probability_gradient(self, eta: Floats) -> tuple[Floats, Floats]:
+        """The probabilities, and their derivatives as outcomes × equations × rows."""
+        probabilities = self.probabilities(eta)
+        gradient = np.empty((self.n_outcomes, *eta.shape))
+        for outcome, probability in enumerate(probabilities):
+            score = self.derivatives(eta.copy(), np.array([outcome]), Want.SCORE).score
+            np.multiply(score, probability, out=gradient[outcome])
+        return probabilities, gradient
+
+    def at_limit(self, eta: Floats, drift: Floats, tolerance: Floats | float) -> Floats:
+        """Finite predictors with the probabilities, to rounding, of `eta` + ∞ × `drift`."""
+        beyond_underflow = 800 + 2 * abs(eta).max(axis=0)
+        return eta + self.limit_shift(drift, tolerance) * beyond_underflow

@@ -1,0 +1,73 @@
+"""Rows cut into pieces. Every pass over the data is a `total` or a `collect` on them."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Sequence
+from functools import reduce
+from typing import Any, Generic, TypeVar
+
+from mlogit_stats.core.threads import get_threads, map_in_threads
+
+Piece = TypeVar("Piece")
+Value = TypeVar("Value")
+
+
+class Pieces(ABC, Generic[Piece]):
+    """Pieces of the data, wherever they are kept."""
+
+    costly_to_read = False  # whether reading a piece outweighs any arithmetic on it
+
+    @abstractmethod
+    def map(self, function: Callable[[Piece], Value]) -> "Pieces[Value]":
+        """Other pieces, made from these whenever they are read."""
+
+    @abstractmethod
+    def hold(self) -> "Pieces[Piece]":
+        """The same pieces, made once and kept where memory allows."""
+
+    @abstractmethod
+    def collect(self, function: Callable[[Piece], Value]) -> list[Value]:
+        """The function's value on each piece, in order."""
+
+    @abstractmethod
+    def total(self, function: Callable[[Piece], Value]) -> Value:
+        """The sum of the function's values (see `add`), in an order that never varies."""
+
+
+def add(first: Any, second: Any) -> Any:
+    """Add numbers or arrays, or tuples of them element by element; None stays None."""
+    if isinstance(first, tuple):
+        return tuple(map(add, first, second))
+    return None if first is None else first + second
+
+
+class LocalPieces(Pieces[Piece]):
+    """Pieces in this process's memory, shared out among threads."""
+
+    def __init__(self, items: Iterable[Any], make: Callable[[Any], Piece] = lambda item: item):
+        self._items: Sequence[Any] = list(items)
+        self._make = make
+
+    def map(self, function: Callable[[Piece], Value]) -> "LocalPieces[Value]":
+        return LocalPieces(self._items, lambda item: function(self._make(item)))
+
+    def hold(self) -> "LocalPieces[Piece]":
+        return LocalPieces(map_in_threads(self._make, self._items))
+
+    def collect(self, function: Callable[[Piece], Value]) -> list[Value]:
+        return map_in_threads(lambda item: function(self._make(item)), self._items)
+
+    def total(self, function: Callable[[Piece], Value]) -> Value:
+        if len(self._items) == 1:
+            return function(self._make(self._items[0]))
+        wave = 8 * get_threads()  # so few values wait in memory at a time
+        values: list[Value] = []
+        for start in range(0, len(self._items), wave):
+            values += LocalPieces(self._items[start : start + wave], self._make).collect(function)
+            values = [reduce(add, values)]
+        return values[0]
+
+
+def slices(n_rows: int, most: int) -> list[slice]:
+    """Equal runs of at most `most` rows: one, or an even number, which threads share better."""
+    count = 1 if n_rows <= most // 2 else 2 * -(-n_rows // (2 * most))
+    return [slice(n_rows * i // count, n_rows * (i + 1) // count) for i in range(count)]

@@ -1,0 +1,218 @@
+"""A family on standardized data, ready to be maximized over any set of its coefficients."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+from scipy.linalg import lapack, qr
+
+from mlogit_stats.core.aliasing import Alias, find_aliases, unseen_directions
+from mlogit_stats.core.arrays import Floats, Ints
+from mlogit_stats.core.cone import Cone
+from mlogit_stats.core.coordinates import Coordinates, Subspace
+from mlogit_stats.core.estimate import Estimate
+from mlogit_stats.core.family import Family, Want
+from mlogit_stats.core.likelihood import Block, Likelihood, Local
+from mlogit_stats.core.newton import Maximum, Newton, cholesky, solve
+from mlogit_stats.core.pieces import Pieces
+from mlogit_stats.core.scaling import Scaling, choose_scaling
+from mlogit_stats.core.separation import Separation
+from mlogit_stats.core.threads import single_blas_thread
+
+_PRECISION = 1e-9  # of the linear predictors, as a root mean square, before the last step
+_SMALL = 60_000  # rows × coefficients, below which a Hessian costs little more than a score
+
+
+@dataclass(frozen=True)
+class Problem:
+    """The data of a fit.
+
+    `pilot` is a sample of the rows. It supplies starting values, and so it can cost time but
+    never accuracy.
+    """
+
+    family: Family
+    blocks: Pieces[Block]
+    scaling: Scaling
+    pilot: Pieces[Block] | None = None
+
+    @classmethod
+    def standardize(
+        cls, family: Family, blocks: Pieces[Block], pilot: Pieces[Block] | None = None
+    ) -> "Problem":
+        """From blocks of raw columns, which are overwritten."""
+        with single_blas_thread():
+            if pilot is None:
+                blocks = blocks.hold()
+                scaling = choose_scaling(blocks, blocks)
+            else:
+                pilot = pilot.hold()
+                scaling = choose_scaling(pilot, blocks)
+                pilot = pilot.map(scaling.apply_to_block).hold()
+            return cls(family, blocks.map(scaling.apply_to_block).hold(), scaling, pilot)
+
+    @cached_property
+    def _counts(self) -> tuple[Floats, int]:
+        return _count(self.blocks, self.family.n_outcomes)
+
+    @property
+    def totals(self) -> Floats:
+        """The weight of each outcome."""
+        return self._counts[0]
+
+    @cached_property
+    def _unseen(self) -> list[Floats]:
+        """For each equation, the directions that its rows say nothing about."""
+        reach = self.family.reach
+        reach[~reach.any(axis=1)] = True  # an equation without margins draws on every row
+        distinct = {row.tobytes(): row for row in reach}
+        sets = np.array(list(distinct.values()))
+        unseen = [] if self.pilot is None else unseen_directions(self.pilot, sets)
+        if not unseen or any(directions.size for directions in unseen):
+            unseen = unseen_directions(self.blocks, sets)
+        by_set = dict(zip(distinct, unseen, strict=True))
+        return [by_set[row.tobytes()] for row in reach]
+
+    def coordinates(
+        self, columns: Sequence[Ints], fixed: Floats
+    ) -> tuple[Coordinates, tuple[Alias, ...]]:
+        """Coordinates for each equation's `columns`, less those that are aliased."""
+        known: dict[tuple[int, bytes], tuple[Ints, list[tuple[int, Floats]]]] = {}
+        kept, aliases = [], []
+        for equation, (unseen, free) in enumerate(zip(self._unseen, columns, strict=True)):
+            key = (id(unseen), free.tobytes())
+            if key not in known:
+                known[key] = find_aliases(self.scaling, unseen, free)
+            kept.append(known[key][0])
+            aliases += [Alias(equation, *found) for found in known[key][1]]
+        return Coordinates(self.scaling, kept, fixed), tuple(aliases)
+
+    def newton(self, coordinates: Coordinates, maxiter: int = 100) -> Newton:
+        """The solver, set for these data."""
+        large = self._counts[1] * coordinates.internal.size > _SMALL
+        spare = large and not self.blocks.costly_to_read
+        return Newton(_PRECISION**2 * self.totals.sum(), maxiter, spare_hessians=spare)
+
+    def start(
+        self, coordinates: Coordinates, near: Estimate | None = None
+    ) -> tuple[Floats, Floats | None]:
+        """A starting point, and a guess at the information if there is a cheap one."""
+        internal = coordinates.internal
+        if near is not None and near.information is not None:
+            # The maximum of the other fit's quadratic approximation, within these coordinates.
+            guess = internal.lower_both(near.information)
+            away = (near.coef @ self.scaling.inward).ravel() - internal.origin
+            return solve(cholesky(guess)[0], internal.lower(near.information @ away)), guess
+
+        null = np.zeros((self.family.n_equations, self.scaling.inward.shape[1]))
+        null[:, 0] = self.family.link(np.maximum(self.totals / self.totals.sum(), 1e-12))
+        point = coordinates.nearest(null)
+        return (point, None) if self.pilot is None else self._pilot_start(coordinates, point)
+
+    def _pilot_start(self, coordinates: Coordinates, point: Floats) -> tuple[Floats, Floats]:
+        assert self.pilot is not None
+        totals, n_rows = _count(self.pilot, self.family.n_outcomes)
+        objective = coordinates.objective(Likelihood(self.family, self.pilot))
+        ridge = 0.1 * totals.sum() / n_rows  # keeps a separated or incomplete sample finite
+
+        def with_ridge(trial: Floats, want: Want) -> Local:
+            (value, score, information), away = objective(trial, want), trial - point
+            information.flat[:: len(information) + 1] += ridge
+            return Local(value - ridge * (away @ away) / 2, score - ridge * away, information)
+
+        # Being nearer than the sample's own error would gain nothing.
+        newton = Newton(len(point) * totals.sum() / n_rows / 4, maxiter=12, exact=False)
+        top = newton.maximize(with_ridge, point)
+        return top.point, top.information * (self.totals.sum() / totals.sum())
+
+    def fit(
+        self,
+        columns: Sequence[Ints],
+        fixed: Floats,
+        near: Estimate | None = None,
+        maxiter: int = 100,
+    ) -> Estimate:
+        """Maximize the likelihood, or find its limit if the data are separated.
+
+        Parameters
+        ----------
+        columns
+            The design columns that each equation estimates, earlier ones winning any aliasing.
+        fixed
+            Equations × design columns: the other coefficients' values, and zero for `columns`.
+        near
+            A similar fit to the same design, to start from.
+        """
+        with single_blas_thread():
+            coordinates, aliases = self.coordinates(columns, fixed)
+            top, moving, cone = self._climb(coordinates, near, maxiter)
+            return self.estimate(coordinates, aliases, top, moving, cone)
+
+    def _climb(
+        self, coordinates: Coordinates, near: Estimate | None, maxiter: int
+    ) -> tuple[Maximum, Subspace, Cone | None]:
+        """Newton's method, with a quick and then a full search for separation if it stalls."""
+        newton, (point, guess) = self.newton(coordinates, maxiter), self.start(coordinates, near)
+        likelihood, cone, iterations = Likelihood(self.family, self.blocks), None, 0
+        moving = Subspace(np.zeros(len(point)), np.arange(len(point)))
+        total, unit = self.totals.sum(), min(1.0, self.totals.sum() / self._counts[1])
+        for give_up, quick in ((1e-3, True), (1e-9, False), (0.0, None)):
+            objective = moving.restrict(coordinates.objective(likelihood))
+            solver = replace(newton, give_up=give_up * unit, maxiter=maxiter - iterations)
+            top = solver.maximize(objective, moving.lower(point), guess)
+            point, guess, iterations = moving.at(top.point), None, iterations + top.iterations
+            # Once probabilities round to 0 and 1, a vanishing step proves nothing.
+            curved = top.factor.diagonal().min(initial=np.inf) ** 2 > 1e-7 * unit + 1e-13 * total
+            if (top.converged and curved) or quick is None:
+                break
+            search = Separation(self.family, self.blocks, self.scaling, coordinates)
+            if (found := search.find(point if quick else None)) is not None:
+                cone, flat = found
+                likelihood = replace(likelihood, direction=cone.direction)
+                point = point - flat @ (flat.T @ point)
+                moving = _transversal(flat, point)
+        return replace(top, iterations=iterations), moving, cone
+
+    def estimate(
+        self,
+        coordinates: Coordinates,
+        aliases: tuple[Alias, ...],
+        top: Maximum,
+        moving: Subspace | None = None,
+        cone: Cone | None = None,
+    ) -> Estimate:
+        """A maximum on the raw scale; `moving` is the part of the coordinates that it is in."""
+        root = lapack.dtrtri(top.factor, lower=True)[0].T if top.factor.size else top.factor
+        point, internal, information = top.point, coordinates.internal, None
+        if cone is not None and moving is not None:
+            point, root = moving.at(point), moving.lift(root)
+        elif top.converged:
+            information = internal.lift(internal.lift(top.information).T)
+        return Estimate(
+            coef=coordinates.raw(point),
+            root=coordinates.raw_directions(root),
+            loglik=top.value,
+            rank=internal.size,
+            converged=top.converged,
+            iterations=top.iterations,
+            aliases=aliases,
+            cone=cone,
+            information=information,
+        )
+
+
+def _count(blocks: Pieces[Block], n_outcomes: int) -> tuple[Floats, int]:
+    """The weight of each outcome, and the number of rows."""
+    totals, n_rows = blocks.total(
+        lambda block: (np.bincount(block.outcome, block.weights, n_outcomes), block.x.n_rows)
+    )
+    return totals.astype(float), n_rows
+
+
+def _transversal(flat: Floats, point: Floats) -> Subspace:
+    """Hold one coordinate for each direction in which the limit is flat, and move the rest."""
+    held = qr(flat.T, mode="r", pivoting=True)[1][: flat.shape[1]]
+    origin = np.zeros(len(point))
+    origin[held] = point[held]
+    return Subspace(origin, np.setdiff1d(np.arange(len(point)), held))

@@ -1,0 +1,80 @@
+"""The softmax family: P(k) ∝ exp(λ_k), with λ = 0 for the reference outcome."""
+
+import numpy as np
+
+from mlogit_stats.core.arrays import Floats, Ints
+from mlogit_stats.core.family import SAFE_EXPONENT, Family, RowDerivatives, Want
+
+
+class SoftmaxFamily(Family):
+    """One equation for each outcome but the reference, in the outcomes' order."""
+
+    def __init__(self, n_outcomes: int, reference: int) -> None:
+        self.reference = reference
+        self.others = np.array([k for k in range(n_outcomes) if k != reference], dtype=np.int16)
+        self.pairs = np.array(np.triu_indices(n_outcomes - 1))
+        first, second = np.triu_indices(n_outcomes, 1)
+        outcomes = np.eye(n_outcomes)
+        self.sides = outcomes[:, first] - outcomes[:, second]
+        self.margins = self.sides[self.others].T  # λ_first − λ_second
+
+    def _with_reference(self, eta: Floats) -> Floats:
+        """Every outcome's predictor, less the row's largest."""
+        full = np.zeros((self.n_outcomes, eta.shape[1]))
+        full[self.others] = eta
+        full -= full.max(axis=0)
+        return full
+
+    def log_probabilities(self, eta: Floats) -> Floats:
+        full = self._with_reference(eta)
+        return full - np.log(np.exp(full).sum(axis=0))
+
+    def probabilities(self, eta: Floats) -> Floats:
+        odds = np.exp(self._with_reference(eta))
+        odds /= odds.sum(axis=0)
+        return odds
+
+    def derivatives(self, eta: Floats, outcome: Ints, want: Want) -> RowDerivatives:
+        chosen = outcome == self.others[:, None]
+        reference_eta: Floats | float = 0.0
+        if eta.max(initial=0) > SAFE_EXPONENT:
+            reference_eta = -eta.max(axis=0, initial=0)
+            eta += reference_eta
+
+        value = None
+        if Want.VALUE in want:
+            value = (eta * chosen).sum(axis=0)
+            if isinstance(reference_eta, np.ndarray):
+                value += reference_eta * (outcome == self.reference)
+        p = np.exp(eta, out=eta)
+        denominator = p.sum(axis=0)
+        denominator += np.exp(reference_eta)
+        if value is not None:
+            value -= np.log(denominator)
+        p /= denominator
+
+        curvature = self._curvature(p) if Want.CURVATURE in want else None
+        return RowDerivatives(value, np.subtract(chosen, p, out=p), curvature)
+
+    def _curvature(self, p: Floats) -> Floats:
+        """The upper triangle of diag(p) − p pᵀ."""
+        curvature = np.empty((self.pairs.shape[1], p.shape[1]))
+        filled = 0
+        for first, p_first in enumerate(p):
+            np.multiply(p[first:], -p_first, out=curvature[filled : filled + len(p) - first])
+            curvature[filled] += p_first
+            filled += len(p) - first
+        return curvature
+
+    def probability_gradient(self, eta: Floats) -> tuple[Floats, Floats]:
+        p = self.probabilities(eta)
+        gradient = p[:, None] * -p[self.others]
+        gradient[self.others, np.arange(len(self.others))] += p[self.others]
+        return p, gradient
+
+    def link(self, shares: Floats) -> Floats:
+        return np.log(shares[self.others] / shares[self.reference])
+
+    def limit_shift(self, drift: Floats, tolerance: Floats | float) -> Floats:
+        leading = (self._with_reference(drift) >= -tolerance).astype(float)
+        return leading[self.others] - leading[self.reference]

@@ -1,0 +1,127 @@
+"""Our threads, and the hold on BLAS's own while ours run."""
+
+import os
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor, wait
+from contextlib import contextmanager
+from functools import cache
+from numbers import Integral
+from typing import Any, TypeVar
+
+import scipy.linalg  # noqa: F401  (its BLAS must be loaded before the controller looks)
+from threadpoolctl import ThreadpoolController
+
+Item = TypeVar("Item")
+Value = TypeVar("Value")
+
+_MOST_THREADS = 256
+
+
+class _Process:
+    """What a process shares between its fits."""
+
+    def __init__(self) -> None:
+        self.chosen_threads: int | None = None
+        self.blas_limit: Any = None
+        self.start_afresh()
+
+    def start_afresh(self) -> None:
+        """A forked child has none of its parent's threads, so none of their holds either."""
+        if self.blas_limit is not None:
+            self.blas_limit.restore_original_limits()
+        self.blas_limit = None
+        self.blas_holders = 0
+        self.lock = threading.Lock()
+        self.pool = ThreadPoolExecutor(_MOST_THREADS, thread_name_prefix="mlogit_stats")
+        self.this_thread = threading.local()
+
+
+_process = _Process()
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_process.start_afresh)
+
+
+def get_threads() -> int:
+    """The number of threads that a fit may use.
+
+    It is the number given to `set_threads` or, failing that, the cores that this process may
+    run on, but no more than ``OMP_NUM_THREADS`` where a scheduler or a worker pool has set it.
+    """
+    if _process.chosen_threads is not None:
+        return _process.chosen_threads
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    allowed = os.environ.get("OMP_NUM_THREADS", "")
+    return max(1, min(cores or 1, int(allowed) if allowed.isdigit() else _MOST_THREADS))
+
+
+def set_threads(count: int | None) -> None:
+    """Set the number of threads that a fit may use. Results do not depend on it.
+
+    Parameters
+    ----------
+    count : int or None
+        None goes back to the default that `get_threads` describes.
+    """
+    if count is not None and not (isinstance(count, Integral) and 1 <= count <= _MOST_THREADS):
+        raise ValueError(f"count must be None or from 1 to {_MOST_THREADS}, not {count!r}.")
+    _process.chosen_threads = count
+
+
+@cache
+def _blas() -> ThreadpoolController:
+    return ThreadpoolController().select(user_api="blas")
+
+
+@contextmanager
+def single_blas_thread() -> Iterator[None]:
+    """Hold BLAS to one thread; the last holder to leave restores the user's setting."""
+    with _process.lock:
+        if _process.blas_limit is None:
+            _process.blas_limit = _blas().limit(limits=1)
+        _process.blas_holders += 1
+    try:
+        yield
+    finally:
+        with _process.lock:
+            _process.blas_holders -= 1
+            if not _process.blas_holders:
+                _process.blas_limit.restore_original_limits()
+                _process.blas_limit = None
+
+
+def map_in_threads(function: Callable[[Item], Value], items: Sequence[Item]) -> list[Value]:
+    """The function's value for each item, in order. A call made inside another runs serially."""
+    nested = getattr(_process.this_thread, "working", False)
+    if len(items) < 2 or nested:
+        return [function(item) for item in items]
+
+    values: list[Any] = [None] * len(items)
+    waiting = list(reversed(range(len(items))))
+
+    def work() -> None:
+        _process.this_thread.working = True
+        try:
+            while (position := _pop(waiting)) is not None:
+                values[position] = function(items[position])
+        finally:
+            waiting.clear()  # after an error or Ctrl-C, the others stop too
+            _process.this_thread.working = False
+
+    with single_blas_thread():
+        others = [_process.pool.submit(work) for _ in range(min(get_threads(), len(items)) - 1)]
+        try:
+            work()
+        finally:
+            started = [other for other in others if not other.cancel()]
+            wait(started)
+    for other in started:
+        other.result()
+    return values
+
+
+def _pop(waiting: list[int]) -> int | None:
+    try:
+        return waiting.pop()
+    except IndexError:
+        return None

@@ -1,0 +1,155 @@
+"""A binary tree over outcome labels, which checks and prints itself."""
+
+from collections import Counter
+from collections.abc import Hashable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from mlogit_stats.errors import DataError, listing, suggestion
+
+Labels = tuple[Hashable, ...]
+
+
+@dataclass(frozen=True)
+class Split:
+    """One dichotomy. Its equation is for the odds of `first` against `second`."""
+
+    name: str
+    first: Labels
+    second: Labels
+
+
+class Tree:
+    """Nested dichotomies of the outcomes.
+
+    Parameters
+    ----------
+    tree : nested pairs, dict or Tree
+        Nested pairs of labels, or a dict from each split's name to its two branches, each a label
+        or a list of them. The first branch is the event.
+
+    Attributes
+    ----------
+    splits : tuple of Split
+        In pre-order.
+
+    Examples
+    --------
+    >>> import mlogit_stats as ms
+    >>> ms.Tree({"works": (["full", "part"], "none"), "full_time": ("full", "part")})
+    works
+    ├─ full_time
+    │  ├─ full
+    │  └─ part
+    └─ none
+    """
+
+    def __init__(self, tree: Any) -> None:
+        if isinstance(tree, Tree):
+            tree = tree.as_dict()
+        splits = _named(tree) if isinstance(tree, Mapping) else _nested(tree)
+        self.splits: tuple[Split, ...] = tuple(splits)
+        repeated = _repeated([split.name for split in self.splits])
+        if repeated:
+            raise DataError(f"Two splits are named {listing(repeated)}. Name them with a dict.")
+
+    @property
+    def outcomes(self) -> Labels:
+        return self.splits[0].first + self.splits[0].second
+
+    def as_dict(self) -> dict[str, tuple[list[Hashable], list[Hashable]]]:
+        """Each split's name, with the outcomes in its two branches."""
+        return {split.name: (list(split.first), list(split.second)) for split in self.splits}
+
+    def split_of(self, branch: Labels) -> Split | None:
+        """The split that divides a branch; None for a single outcome."""
+        return next((s for s in self.splits if {*s.first, *s.second} == {*branch}), None)
+
+    def check_covers(self, labels: Sequence[Hashable], column: str) -> None:
+        """Refuse a tree that invents or omits one of a column's outcomes."""
+        for outcome in self.outcomes:
+            if outcome not in labels:
+                raise DataError(
+                    f"The tree has the outcome {outcome!r}, which no row used has in {column!r}. "
+                    + suggestion(outcome, labels)
+                )
+        omitted = [label for label in labels if label not in self.outcomes]
+        if omitted:
+            raise DataError(
+                f"The tree omits {listing(omitted)} of {column!r}. "
+                "Give each outcome a place in it, or leave out its rows with subset=."
+            )
+
+    def _lines(self, branch: Labels) -> Iterator[str]:
+        split = self.split_of(branch)
+        if split is None:
+            yield str(branch[0])
+            return
+        yield split.name
+        for side, joint, stem in ((split.first, "├─ ", "│  "), (split.second, "└─ ", "   ")):
+            for position, line in enumerate(self._lines(side)):
+                yield (stem if position else joint) + line
+
+    def __repr__(self) -> str:
+        return "\n".join(self._lines(self.outcomes))
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Tree) and self.splits == other.splits
+
+    def __hash__(self) -> int:
+        return hash(self.splits)
+
+
+def _repeated(values: Sequence[Hashable]) -> list[Hashable]:
+    return [value for value, count in Counter(values).items() if count > 1]
+
+
+def _leaves(branch: Any) -> Labels:
+    if isinstance(branch, tuple | list):
+        return tuple(leaf for part in branch for leaf in _leaves(part))
+    if not isinstance(branch, Hashable):
+        raise DataError(f"A branch is a label, or a tuple or list of them, not {branch!r}.")
+    return (branch.item() if hasattr(branch, "item") else branch,)
+
+
+def _split(pair: Any, name: str | None = None) -> Split:
+    if not isinstance(pair, tuple | list) or len(pair) != 2 or not all(map(_leaves, pair)):
+        raise DataError(
+            f"Each split needs two branches, as in tree=('a', ('b', 'c')), but one is {pair!r}."
+        )
+    first, second = _leaves(pair[0]), _leaves(pair[1])
+    repeated = _repeated(first + second)
+    if repeated:
+        raise DataError(f"The tree repeats {listing(repeated)}. Each outcome has one place in it.")
+    default = " vs ".join("/".join(map(str, side)) for side in (first, second))
+    return Split(default if name is None else name, first, second)
+
+
+def _nested(pair: Any) -> Iterator[Split]:
+    yield _split(pair)
+    for branch in pair:
+        if len(_leaves(branch)) > 1:
+            yield from _nested(branch)
+
+
+def _named(tree: Mapping[Any, Any]) -> list[Split]:
+    waiting = [_split(pair, str(name)) for name, pair in tree.items()]
+    if not waiting:
+        raise DataError("The tree has no splits.")
+    root = max(waiting, key=lambda split: len(split.first + split.second))
+    ordered, branches = [], [root.first + root.second]
+    while branches:
+        branch = branches.pop()
+        split = next((s for s in waiting if {*s.first, *s.second} == {*branch}), None)
+        if split is None:
+            raise DataError(f"No split of the tree divides exactly the branch {listing(branch)}.")
+        waiting.remove(split)
+        ordered.append(split)
+        branches += [side for side in (split.second, split.first) if len(side) > 1]
+    if waiting:
+        extra = waiting[0]
+        raise DataError(
+            f"The split {extra.name!r} divides {listing(extra.first + extra.second)}, "
+            "which is no undivided branch of another split."
+        )
+    return ordered
