@@ -1,0 +1,43 @@
+"""Regression on an unordered outcome: softmax, nested dichotomies and binary logit."""
+
+from mlogit_stats import datasets
+from mlogit_stats.core.threads import get_threads, set_threads
+from mlogit_stats.core.tree import Tree
+from mlogit_stats.errors import (
+    AliasingWarning,
+    ConvergenceWarning,
+    DataError,
+    DataWarning,
+    FormulaError,
+    SeparationWarning,
+)
+from mlogit_stats.models.logit import Logit
+from mlogit_stats.models.nested_dichotomies import NestedDichotomies
+from mlogit_stats.models.softmax import Softmax
+from mlogit_stats.results.likelihood import Results
+
+__version__ = "0.1.0"
+
+softmax = Softmax.from_formula
+nested_dichotomies = NestedDichotomies.from_formula
+logit = Logit.from_formula
+
+__all__ = [
+    "AliasingWarning",
+    "ConvergenceWarning",
+    "DataError",
+    "DataWarning",
+    "FormulaError",
+    "Logit",
+    "NestedDichotomies",
+    "Results",
+    "SeparationWarning",
+    "Softmax",
+    "Tree",
+    "datasets",
+    "get_threads",
+    "logit",
+    "nested_dichotomies",
+    "set_threads",
+    "softmax",
+]

@@ -191,8 +191,10 @@ def test_probabilities_agree_with_r(name):
     expected, ours = r_fits()[name]["probabilities"], fit(CASES[name]).predict()
     if isinstance(ours, pd.Series):
         ours = ours.to_frame("event")
+    # R also gives fitted values for rows without weight, which we leave out of the fit.
+    kept = ours.index if name == "alligators" else slice(None)
     for outcome in ours:
-        np.testing.assert_allclose(ours[outcome], expected[outcome], atol=1e-6)
+        np.testing.assert_allclose(ours[outcome], np.array(expected[outcome])[kept], atol=1e-6)
 
 
 @pytest.mark.parametrize(

@@ -1,0 +1,117 @@
+"""The rows of a model."""
+
+import copy
+from abc import ABC, abstractmethod
+from dataclasses import replace
+from functools import cached_property, partial
+from typing import Any, Self
+
+import numpy as np
+
+from mlogit_stats.core.likelihood import Block
+from mlogit_stats.core.pieces import LocalPieces, Pieces, slices
+from mlogit_stats.core.problem import Problem
+from mlogit_stats.errors import DataError
+from mlogit_stats.fitting.specification import Specification
+from mlogit_stats.fitting.trials import collapse, spread_out, to_block
+from mlogit_stats.formula import Prepared, Sample
+
+
+class Observations(ABC):
+    """The rows, wherever they are kept. Code that only sums over `chunks` works on any of them."""
+
+    def __init__(self, spec: Specification, n_rows: int, n_dropped: int) -> None:
+        self.spec, self.n_rows, self.n_dropped = spec, n_rows, n_dropped
+
+    @property
+    @abstractmethod
+    def chunks(self) -> Pieces[Sample]:
+        """Every row, in order."""
+
+    @property
+    @abstractmethod
+    def sample(self) -> Sample:
+        """Every row at once, for what cannot be done chunk by chunk."""
+
+    @property
+    @abstractmethod
+    def data(self) -> Any:
+        """The user's frame, as it was."""
+
+    @abstractmethod
+    def column(self, name_or_values: Any) -> np.ndarray:
+        """A column of the user's frame, or values aligned with it, on the rows of `sample`."""
+
+    @abstractmethod
+    def _fitted_chunks(self) -> tuple[Pieces[Sample], Pieces[Sample] | None]:
+        """Chunks with the same likelihood as the rows, and a pilot sample if they are many."""
+
+    def blocks(self, chunks: Pieces[Sample]) -> Pieces[Block]:
+        """The chunks' trials with their raw columns, made afresh at each reading."""
+        return chunks.map(partial(to_block, self.spec.design))
+
+    @cached_property
+    def problem(self) -> Problem:
+        """The standardized data. Its blocks need not match the rows one for one."""
+        chunks, pilot = self._fitted_chunks()
+        pilot_blocks = None if pilot is None else self.blocks(pilot)
+        return Problem.standardize(self.spec.family, self.blocks(chunks), pilot_blocks)
+
+    def under(self, spec: Specification) -> Self:
+        """The same rows, already standardized, for another scheme on the same design."""
+        other = copy.copy(self)
+        other.spec, other.problem = spec, replace(self.problem, family=spec.family)
+        return other
+
+
+def present(observations: Observations | None) -> Observations:
+    if observations is None:
+        raise DataError(
+            "This needs the rows of the data, and this result does not hold them. "
+            "Fit the model again, or save it with save(path, data=True)."
+        )
+    return observations
+
+
+class LocalObservations(Observations):
+    """Rows in memory."""
+
+    def __init__(self, spec: Specification, prepared: Prepared) -> None:
+        super().__init__(spec, len(prepared.sample), prepared.n_dropped)
+        self._prepared = prepared
+
+    @property
+    def chunks(self) -> Pieces[Sample]:
+        return in_chunks(self.spec, self.sample)
+
+    @property
+    def sample(self) -> Sample:
+        return self._prepared.sample
+
+    @property
+    def data(self) -> Any:
+        return self._prepared.data
+
+    def column(self, name_or_values: Any) -> np.ndarray:
+        return self._prepared.column(name_or_values)
+
+    def _fitted_chunks(self) -> tuple[Pieces[Sample], Pieces[Sample] | None]:
+        sample = collapse(self.sample)
+        size = pilot_size(self.spec, len(sample))
+        pilot = in_chunks(self.spec, sample.take(spread_out(len(sample), size))) if size else None
+        return in_chunks(self.spec, sample), pilot
+
+
+def pilot_size(spec: Specification, n_rows: int) -> int:
+    """Rows enough for a fair guess at the information, or 0 if that would be most of them."""
+    size = max(1500, 25 * len(spec.cells), min(n_rows // 16, 200_000))
+    return size if 4 * size <= n_rows else 0
+
+
+def in_chunks(spec: Specification, sample: Sample) -> Pieces[Sample]:
+    """Runs of rows that stay in cache, yet outweigh the calls on them and the sums they return."""
+    width = len(spec.design.columns)
+    most = max(1024, 16 * width, min(16384, 40_000 // spec.family.n_equations))
+    if width > 24 and spec.design.matrix(sample.take(slice(0))).sparse is not None:
+        most = max(most, width**2 // 2)
+    return LocalPieces(slices(len(sample), most), sample.take)

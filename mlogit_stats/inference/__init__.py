@@ -1,0 +1,1 @@
+"""What follows from a fit: quantities with their intervals, tests and diagnostics."""

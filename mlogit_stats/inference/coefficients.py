@@ -1,0 +1,57 @@
+"""Tables of the coefficients and of odds ratios."""
+
+from itertools import combinations
+
+import numpy as np
+import pandas as pd
+
+from mlogit_stats.core.arrays import Floats
+from mlogit_stats.fitting.fit import Fit
+from mlogit_stats.fitting.specification import Specification
+from mlogit_stats.inference.quantity import (
+    EXPONENTIAL,
+    IDENTITY,
+    Coefficients,
+    Contrasts,
+    summarize,
+)
+
+
+def tidy(fit: Fit, exponentiate: bool, alpha: float) -> pd.DataFrame:
+    spec = fit.spec
+    scale = EXPONENTIAL if exponentiate else IDENTITY
+    labels = {
+        "equation": [parameter.equation_name for parameter in spec.parameters],
+        "term": [parameter.term for parameter in spec.parameters],
+    }
+    return pd.DataFrame(labels | summarize(fit, Coefficients(spec.cells), alpha, scale))
+
+
+def coefficient_matrix(spec: Specification, values: Floats) -> pd.DataFrame:
+    """Equations × terms; NaN where an equation lacks the term."""
+    columns = spec.estimated_columns
+    matrix = np.full(spec.fixed.shape, np.nan)
+    matrix.flat[spec.cells] = values
+    return pd.DataFrame(
+        matrix[: len(spec.equation_labels), columns],
+        index=spec.equation_labels,
+        columns=[spec.design.columns[column].name for column in columns],
+    )
+
+
+def odds_ratios(fit: Fit, pairs: bool, alpha: float) -> pd.DataFrame:
+    spec = fit.spec
+    if not spec.scheme.log_odds:
+        raise ValueError("This model's coefficients are not log odds, so it has no odds ratios.")
+    if not pairs:
+        return tidy(fit, True, alpha)
+
+    outcomes, columns = spec.outcome_contrasts(), spec.sides[0].columns
+    picks = np.eye(len(spec.design.columns))[list(columns)]
+    terms = [spec.design.columns[column].name for column in columns]
+    tables = []
+    for earlier, later in combinations(range(len(spec.labels)), 2):
+        quantity = Contrasts(np.kron(outcomes[later] - outcomes[earlier], picks))
+        labels = {"equation": f"{spec.labels[later]} vs {spec.labels[earlier]}", "term": terms}
+        tables.append(pd.DataFrame(labels | summarize(fit, quantity, alpha, EXPONENTIAL)))
+    return pd.concat(tables, ignore_index=True)

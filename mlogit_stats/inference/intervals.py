@@ -1,0 +1,45 @@
+"""Predicted probabilities with their intervals, row by row."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from mlogit_stats.core.arrays import Floats
+from mlogit_stats.core.pieces import LocalPieces, slices
+from mlogit_stats.fitting.fit import Fit
+from mlogit_stats.formula import Sample
+from mlogit_stats.inference.estimates_table import EstimatesTable, by_outcome
+from mlogit_stats.inference.prediction import read_rows
+from mlogit_stats.inference.probabilities import LogOdds, RowProbabilities
+from mlogit_stats.inference.quantity import LOGISTIC, Quantity, summarize
+
+_WORKING_NUMBERS = 1 << 19
+
+
+def summarize_probabilities(fit: Fit, quantity: Quantity, alpha: float) -> dict[str, Floats]:
+    """Estimates, errors and intervals that stay between 0 and 1."""
+    values = summarize(fit, LogOdds(quantity, len(fit.spec.labels)), alpha, LOGISTIC)
+    return {name: values[name] for name in ("estimate", "std_error", "conf_low", "conf_high")}
+
+
+def get_prediction(fit: Fit, newdata: Any) -> EstimatesTable:
+    spec, n_outcomes = fit.spec, len(fit.spec.labels)
+    sample, complete, index = read_rows(fit, newdata)
+    per_row = n_outcomes * (fit.estimate.root.shape[1] if fit.draws is None else len(fit.draws))
+    chunks = LocalPieces(slices(len(sample), max(4, _WORKING_NUMBERS // per_row)), sample.take)
+
+    def frame_for(alpha: float) -> pd.DataFrame:
+        def of_chunk(chunk: Sample) -> dict[str, Floats]:
+            rows = RowProbabilities(spec.family, spec.design.matrix(chunk), fitted=newdata is None)
+            return summarize_probabilities(fit, rows, alpha)
+
+        parts, values = chunks.collect(of_chunk), {}
+        for name in parts[0]:
+            values[name] = np.full((len(index), n_outcomes), np.nan)
+            known = np.concatenate([part[name] for part in parts]).reshape(-1, n_outcomes)
+            values[name][slice(None) if complete is None else complete] = known
+        flat = {name: column.ravel() for name, column in values.items()}
+        return by_outcome(spec, {"row": index.to_flat_index()}, flat)
+
+    return EstimatesTable(frame_for)

@@ -1,0 +1,69 @@
+"""The model's variables as they stand in the data, and values that users set them to."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from mlogit_stats.core.arrays import Floats
+from mlogit_stats.core.pieces import Pieces
+from mlogit_stats.errors import DataError, suggestion
+from mlogit_stats.formula import Design, Sample
+
+
+class Spread(NamedTuple):
+    """A metric variable's weighted mean and its range."""
+
+    mean: float
+    low: float
+    high: float
+    two_valued: bool
+
+
+def row_weights(sample: Sample) -> Floats:
+    """How much each row counts in an average."""
+    trials = np.ones(len(sample)) if sample.counts is None else sample.counts.sum(axis=1)
+    return trials if sample.weights is None else trials * sample.weights
+
+
+def describe(design: Design, chunks: Pieces[Sample]) -> tuple[dict[str, Spread], float]:
+    """Each metric variable's spread, and the total weight, in one pass."""
+    names = [name for name, variable in design.variables.items() if variable.levels is None]
+
+    def of_chunk(chunk: Sample) -> tuple[float, list[tuple[Any, ...]]]:
+        weights, described = row_weights(chunk), []
+        for x in (chunk.columns[name] for name in names if len(chunk)):
+            known = ~np.isnan(x)  # an expression such as is.na(x) keeps missing values in
+            low, high = np.fmin.reduce(x, initial=np.inf), np.fmax.reduce(x, initial=-np.inf)
+            between = ((x > low) & (x < high)).any()
+            described.append((weights @ np.where(known, x, 0), weights @ known, low, high, between))
+        return weights.sum(), described
+
+    totals, parts = zip(*chunks.collect(of_chunk), strict=True)
+    spreads = {}
+    for name, rows in zip(names, zip(*filter(None, parts), strict=True), strict=True):
+        sums, weights, lows, highs, between = np.array(rows).T
+        two_valued = not between.any() and len({*lows, *highs}) == 2
+        spreads[name] = Spread(sums.sum() / weights.sum(), lows.min(), highs.max(), two_valued)
+    return spreads, float(sum(totals))
+
+
+def as_names(names: str | Iterable[str] | None) -> list[str]:
+    return [] if names is None else [names] if isinstance(names, str) else list(names)
+
+
+def check_variables(design: Design, names: Iterable[str]) -> None:
+    for name in names:
+        if name not in design.variables:
+            raise DataError(
+                f"The model has no variable {name!r}. {suggestion(name, design.variables)}"
+            )
+
+
+def given_values(design: Design, at: Mapping[str, Any]) -> dict[str, list[Any]]:
+    """Each variable's values as a list."""
+    check_variables(design, at)
+    values = {name: list(given) if np.ndim(given) else [given] for name, given in at.items()}
+    for name in (name for name, each in values.items() if not each):
+        raise DataError(f"at= gives no value for {name!r}.")
+    return values

@@ -1,0 +1,164 @@
+"""Wald tests of linear constraints, within and across equations."""
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy.linalg import solve_triangular
+from scipy.special import fdtrc
+
+from mlogit_stats.core.arrays import Floats
+from mlogit_stats.core.scaling import independent_rows, qr_triangle
+from mlogit_stats.errors import DataError, FormulaError, listing, suggestion
+from mlogit_stats.fitting.fit import Fit
+from mlogit_stats.formula import linear_constraints
+from mlogit_stats.inference.quantity import Contrasts, summarize
+from mlogit_stats.inference.statistics import chi2_p
+
+
+@dataclass(frozen=True)
+class JointTest:
+    """A test of several constraints at once: χ² on `df`, or F where `df_denom` is finite."""
+
+    statistic: float
+    pvalue: float
+    df: int
+    df_denom: float = math.inf
+    distribution: str = "chi2"
+
+    @property
+    def df_num(self) -> int:
+        return self.df
+
+    def __repr__(self) -> str:
+        df = f"{self.df}" if self.distribution == "chi2" else f"{self.df}, {self.df_denom:g}"
+        return f"Wald test: {self.distribution}({df}) = {self.statistic:.5g}, p = {self.pvalue:.4g}"
+
+
+@dataclass(frozen=True)
+class ContrastTests:
+    """A test of each constraint on its own, with statsmodels' attribute names."""
+
+    _fit: Fit
+    _contrasts: Contrasts
+    _constants: Floats
+    _names: list[str]
+
+    def summary_frame(self, alpha: float = 0.05) -> pd.DataFrame:
+        """Each contrast's estimate, standard error, test and interval."""
+        columns = summarize(self._fit, self._contrasts, alpha, null=self._constants)
+        return pd.DataFrame(columns, index=self._names)
+
+    def conf_int(self, alpha: float = 0.05) -> Floats:
+        return self.summary_frame(alpha)[["conf_low", "conf_high"]].to_numpy()
+
+    @property
+    def effect(self) -> Floats:
+        return self.summary_frame()["estimate"].to_numpy()
+
+    @property
+    def sd(self) -> Floats:
+        return self.summary_frame()["std_error"].to_numpy()
+
+    @property
+    def statistic(self) -> Floats:
+        return self.summary_frame()["statistic"].to_numpy()
+
+    tvalue = statistic
+
+    @property
+    def pvalue(self) -> Floats:
+        return self.summary_frame()["p_value"].to_numpy().squeeze()[()]
+
+    def __repr__(self) -> str:
+        return self.summary_frame().to_string()
+
+
+def read_constraints(fit: Fit, constraints: Any) -> tuple[Floats, Floats]:
+    """R and q of Rβ = q, from text, a list of texts, a matrix, or a tuple (R, q)."""
+    names = list(fit.spec.names)
+    if isinstance(constraints, str | list | tuple | pd.Index) and all(
+        isinstance(each, str) for each in constraints
+    ):
+        return linear_constraints(constraints, names)
+    constants: Any = 0
+    if isinstance(constraints, tuple) and len(constraints) == 2 and np.ndim(constraints[0]):
+        constraints, constants = constraints
+    if isinstance(constraints, pd.Series):
+        constraints = constraints.to_frame().T
+    if isinstance(constraints, pd.DataFrame):
+        for name in constraints.columns.difference(names):
+            raise FormulaError(f"There is no parameter {name!r}. {suggestion(name, names)}")
+        constraints = constraints.reindex(columns=names, fill_value=0)
+
+    matrix = np.atleast_2d(np.asarray(constraints, dtype=float))
+    if matrix.ndim != 2 or matrix.shape[1] != len(names) or not np.isfinite(matrix).all():
+        raise FormulaError(
+            f"A matrix of constraints needs finite numbers in {len(names)} columns, one for each "
+            f"parameter, but this one has the shape {matrix.shape}."
+        )
+    return matrix, np.broadcast_to(np.ravel(constants), len(matrix)).astype(float)
+
+
+def _name(row: Floats, names: pd.Index) -> str:
+    parts = (
+        ("+ " if row[i] > 0 else "- ")
+        + ("" if abs(row[i]) == 1 else f"{abs(row[i]):g} * ")
+        + names[i]
+        for i in np.flatnonzero(row)
+    )
+    return " ".join(parts).removeprefix("+ ")
+
+
+def t_test(fit: Fit, constraints: Any) -> ContrastTests:
+    matrix, constants = read_constraints(fit, constraints)
+    names = [_name(row, fit.spec.names) for row in matrix]
+    return ContrastTests(fit, Contrasts(fit.spec.contrasts(matrix)), np.ravel(constants), names)
+
+
+def wald_test(fit: Fit, constraints: Any, use_f: bool | None = None) -> JointTest:
+    matrix, constants = read_constraints(fit, constraints)
+    test = joint_test(fit, fit.spec.contrasts(matrix), np.ravel(constants), use_f)
+    if math.isnan(test.statistic):
+        involved = fit.spec.names[matrix.any(axis=0)]
+        if lacking := [name for name in involved if name in (*fit.aliased, *fit.separated)]:
+            raise DataError(
+                f"A Wald test needs finite estimates, and there are none for {listing(lacking)}. "
+                "Leave them out, or use a likelihood-ratio test: anova() or compare_lr_test()."
+            )
+        raise DataError(
+            f"The covariance ({fit.covariance.description}) has too low a rank to test "
+            f"{test.df} constraints at once. Test fewer, or use more clusters or replicates."
+        )
+    return test
+
+
+def joint_test(
+    fit: Fit, contrasts: Floats, constants: Floats | float = 0.0, use_f: bool | None = None
+) -> JointTest:
+    """Test rows over the flat coefficients. The statistic is NaN where the data give none."""
+    constants = np.broadcast_to(constants, len(contrasts))
+    # Redundancy is judged on the constraints alone, never on the covariance, whose scale varies.
+    balanced = contrasts / np.maximum(abs(contrasts).max(axis=0, initial=0), 1e-300)
+    kept, _ = independent_rows(balanced, 1e-10 * np.linalg.norm(balanced, axis=1))
+    if len(kept) < len(contrasts):
+        reachable = balanced @ np.linalg.lstsq(balanced, constants, rcond=None)[0]
+        if not np.allclose(reachable, constants, atol=1e-10 * abs(constants).max()):
+            raise FormulaError("The constraints contradict each other.")
+
+    values, deviations = Contrasts(contrasts[kept]).linearize(fit.estimate)
+    statistic, df = math.nan, len(kept)
+    if np.isfinite(values).all() and 0 < df <= deviations.shape[1]:
+        triangle = qr_triangle(deviations.T)
+        if (abs(triangle.diagonal()) > 1e-13 * np.linalg.norm(deviations, axis=1)).all():
+            whitened = solve_triangular(triangle, values - constants[kept], trans="T")
+            statistic = float(whitened @ whitened)
+
+    df_denom = fit.covariance.df
+    if not (math.isfinite(df_denom) if use_f is None else use_f):
+        return JointTest(statistic, chi2_p(statistic, df), df)
+    scaled = statistic / max(df, 1)
+    p = chi2_p(statistic, df) if math.isinf(df_denom) else float(fdtrc(df, df_denom, scaled))
+    return JointTest(scaled, p, df, df_denom, "F")

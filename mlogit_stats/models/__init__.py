@@ -1,0 +1,1 @@
+"""The model classes: where statsmodels' interface meets the layers below."""

@@ -1,0 +1,212 @@
+"""What all models share. A subclass supplies its constructors and its `Scheme`."""
+
+import copy
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from functools import cached_property
+from types import SimpleNamespace
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from statsmodels.base.model import GenericLikelihoodModel
+
+from mlogit_stats.core.arrays import Floats
+from mlogit_stats.core.estimate import Estimate
+from mlogit_stats.core.family import Want
+from mlogit_stats.core.likelihood import Likelihood, Local, row_derivatives
+from mlogit_stats.errors import DataError, check_choice, strict_keywords, warn
+from mlogit_stats.fitting.fit import Facts, Fit, binomial_terms, fit_likelihood, gather_facts
+from mlogit_stats.fitting.limits import check_outcomes, check_size
+from mlogit_stats.fitting.observations import LocalObservations, Observations, present
+from mlogit_stats.fitting.specification import Scheme, Specification
+from mlogit_stats.fitting.trials import to_block, trials
+from mlogit_stats.fitting.weights import with_weight_type
+from mlogit_stats.formula import Prepared, Response, caller_namespace, prepare, prepare_arrays
+from mlogit_stats.inference.prediction import predict
+from mlogit_stats.report.explanations import troubles
+from mlogit_stats.results.likelihood import Results
+
+
+class Model(GenericLikelihoodModel):
+    """A likelihood for an unordered outcome.
+
+    statsmodels' constructor is not called: it would copy the whole design and decompose it.
+    """
+
+    spec: Specification
+    observations: Observations | None  # None in a result that was saved without its rows
+    options: dict[str, Any]  # the arguments of `scheme`
+    formula: str | None = None
+    _row_arguments: dict[str, Any]
+    _namespace: Mapping[str, Any]
+
+    @classmethod
+    def scheme(cls, response: Response, *args: Any, **options: Any) -> Scheme:
+        """The family and the equations for this outcome."""
+        raise NotImplementedError
+
+    @classmethod
+    def other_sides(cls, options: Mapping[str, Any]) -> Sequence[str]:
+        """Right-hand sides beyond the formula's, in the order that `Scheme.sides` refers to."""
+        return ()
+
+    def _use_arrays(self, endog: Any, exog: Any, options: dict[str, Any], **rows: Any) -> None:
+        weight_type = rows.pop("weight_type")
+        self._set_up(prepare_arrays(endog, exog, **rows), weight_type, options)
+
+    @classmethod
+    def _on_formula(
+        cls,
+        formula: str,
+        data: Any,
+        options: dict[str, Any],
+        namespace: Mapping[str, Any] | None = None,
+        **rows: Any,
+    ) -> Self:
+        model = cls.__new__(cls)
+        model.formula, model._row_arguments = formula, dict(rows)
+        model._namespace = caller_namespace() if namespace is None else namespace
+        weight_type, sides = rows.pop("weight_type"), cls.other_sides(options)
+        prepared = prepare(formula, data, other_sides=sides, namespace=model._namespace, **rows)
+        model._set_up(prepared, weight_type, options)
+        return model
+
+    def _set_up(self, prepared: Prepared, weight_type: str | None, options: dict[str, Any]) -> None:
+        prepared, weight_type = with_weight_type(prepared, weight_type)
+        check_outcomes(prepared.response)
+        scheme = self.scheme(prepared.response, **options)
+        self.options = options
+        self.spec = Specification(
+            scheme, prepared.design, prepared.response, weight_type, prepared.weights_name
+        )
+        check_size(self.spec)
+        self.observations = LocalObservations(self.spec, prepared)
+
+    def with_reference(self, reference: Any) -> Self:
+        """The same model and rows, against another reference outcome."""
+        if "reference" not in self.options:
+            raise ValueError("A tree has no reference: each split compares its own two branches.")
+        model = copy.copy(self)
+        model.options = self.options | {"reference": reference}
+        model.spec = replace(self.spec, scheme=self.scheme(self.spec.response, **model.options))
+        if self.observations is not None:
+            model.observations = self.observations.under(model.spec)
+        return model
+
+    @strict_keywords
+    def fit(self, *, maxiter: int = 100, method: str = "newton", disp: bool = False) -> Results:
+        """Maximize the likelihood.
+
+        Parameters
+        ----------
+        maxiter : int
+            The most Newton iterations.
+        method, disp
+            For scripts written for statsmodels: the method is Newton's, and prints nothing.
+        """
+        check_choice("method", method, ["newton"])
+        fit = fit_likelihood(present(self.observations), maxiter)
+        for message, category in troubles(fit):
+            warn(message, category)
+        return Results(self, fit)
+
+    def initialize(self) -> None:
+        """Nothing is left to do once the model is made."""
+
+    @property
+    def data(self) -> SimpleNamespace:
+        """Names, where statsmodels' tools look for them."""
+        names = list(self.spec.names)
+        return SimpleNamespace(xnames=names, param_names=names, ynames=self.spec.response.name)
+
+    @property
+    def nparams(self) -> int:
+        return len(self.spec.cells)
+
+    @cached_property
+    def endog(self) -> np.ndarray:
+        """Each row's outcome as its position among the labels, or its counts."""
+        sample = present(self.observations).sample
+        return np.array(sample.outcome if sample.counts is None else sample.counts)
+
+    @cached_property
+    def exog(self) -> Floats:
+        """The design as rows × the columns of the result's ``coef``, made when first asked for."""
+        sample = present(self.observations).sample
+        return self.spec.design.matrix(sample).toarray()[self.spec.estimated_columns].T
+
+    def _coefficients(self, params: Any) -> Floats:
+        if isinstance(params, pd.Series) and set(params.index) == set(self.spec.names):
+            params = params[self.spec.names]
+        values = np.asarray(params, dtype=float).ravel()
+        if len(values) != self.nparams:
+            raise ValueError(f"This model has {self.nparams} parameters, not {len(values)}.")
+        if np.isinf(values).any():
+            raise DataError("Parameters must be finite. A separated result holds its own limits.")
+        return self.spec.coefficients(np.nan_to_num(values))  # an aliased one counts as zero
+
+    def _local(self, params: Any, want: Want) -> Local:
+        observations = present(self.observations)
+        likelihood = Likelihood(self.spec.family, observations.blocks(observations.chunks))
+        return likelihood(self._coefficients(params), want)
+
+    def loglike(self, params: Any) -> float:
+        """The log-likelihood at these parameters."""
+        constant = self._facts.binomial_constant if self.spec.grouped_binomial else 0.0
+        return self._local(params, Want.VALUE).value + constant
+
+    def score(self, params: Any) -> Floats:
+        """The gradient of `loglike`."""
+        return self._local(params, Want.SCORE).score[self.spec.cells]
+
+    def hessian(self, params: Any) -> Floats:
+        """The second derivatives of `loglike`."""
+        return -self.information(params)
+
+    def information(self, params: Any) -> Floats:
+        """The observed information: minus `hessian`."""
+        cells = self.spec.cells
+        return self._local(params, Want.CURVATURE).information[np.ix_(cells, cells)]
+
+    def _by_row(self, params: Any) -> tuple[Floats, Floats]:
+        """Each row's log-likelihood, and its score in each equation's linear predictor."""
+        sample = present(self.observations).sample
+        single, rows = trials(sample)
+        block = to_block(self.spec.design, single)
+        value, score, _ = row_derivatives(
+            self.spec.family, block, self._coefficients(params), Want.VALUE
+        )
+        assert value is not None
+        sums = [
+            np.bincount(rows, each * block.row_weights, len(sample)) for each in (value, *score)
+        ]
+        constant = binomial_terms(sample)[0] if self.spec.grouped_binomial else 0.0
+        return sums[0] + constant, np.array(sums[1:])
+
+    def loglikeobs(self, params: Any) -> Floats:
+        """Each row's share of `loglike`."""
+        return self._by_row(params)[0]
+
+    def nloglikeobs(self, params: Any) -> Floats:
+        return -self.loglikeobs(params)
+
+    def score_obs(self, params: Any) -> Floats:
+        """Each row's share of `score`, as rows × parameters."""
+        x = self.spec.design.matrix(present(self.observations).sample).toarray()
+        equations, columns = np.divmod(self.spec.cells, len(x))
+        return (self._by_row(params)[1][equations] * x[columns]).T
+
+    @property
+    def _facts(self) -> Facts:
+        return gather_facts(present(self.observations))
+
+    def predict(self, params: Any, exog: Any = None, which: str = "prob", gain: float = 1) -> Any:
+        """Predictions at these parameters; see the result's ``predict``."""
+        coef = self._coefficients(params)
+        estimate = Estimate(coef, np.empty((coef.size, 0)), np.nan, self.nparams, False, 0)
+        return predict(Fit(self.spec, estimate, self._facts, self.observations), exog, which, gain)
+
+    def __repr__(self) -> str:
+        described = self.formula or f"{self.spec.response.name} on arrays"
+        return f"<{type(self).__name__}: {described}; call .fit()>"

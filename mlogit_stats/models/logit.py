@@ -1,0 +1,29 @@
+"""Binary logistic regression: the softmax of two outcomes, with the conventions of R's glm."""
+
+from collections.abc import Hashable
+from dataclasses import replace
+
+from mlogit_stats.errors import DataError, listing
+from mlogit_stats.fitting.specification import Scheme
+from mlogit_stats.formula import Response
+from mlogit_stats.models.softmax import Softmax
+
+
+class Logit(Softmax):
+    """Binary logistic regression on arrays; `logit` takes a formula.
+
+    The arguments are those of `Softmax`. The event is the second of the two labels, or the first
+    of two columns of counts.
+    """
+
+    @classmethod
+    def scheme(cls, response: Response, reference: Hashable | None) -> Scheme:
+        if len(response.labels) != 2:
+            raise DataError(
+                f"A logit needs two outcomes, but {response.name!r} has {len(response.labels)}: "
+                f"{listing(response.labels)}. Use softmax or nested_dichotomies, or recode it."
+            )
+        if reference is None and response.kind == "counts":
+            reference = response.labels[1]
+        scheme = super().scheme(response, reference)
+        return replace(scheme, title="Logistic regression", binary=True)

@@ -1,0 +1,107 @@
+"""Softmax regression: each outcome against a reference."""
+
+from collections.abc import Hashable
+from typing import Any, Self
+
+from mlogit_stats.core.softmax import SoftmaxFamily
+from mlogit_stats.core.tree import Split
+from mlogit_stats.errors import DataError, strict_keywords, suggestion
+from mlogit_stats.fitting.specification import Scheme
+from mlogit_stats.formula import Response
+from mlogit_stats.models.base import Model
+
+
+class Softmax(Model):
+    """Softmax (multinomial logit) regression on arrays; `softmax` takes a formula.
+
+    Parameters
+    ----------
+    endog : array, Series or frame
+        A label for each row, or an n × K matrix of indicators or counts.
+    exog : array or frame
+        The design. As in statsmodels, no intercept is added: include a column of ones.
+    offset : array, optional
+        Added to every linear predictor.
+    reference, weights, weight_type, subset, missing
+        As for `softmax`.
+    """
+
+    @strict_keywords
+    def __init__(
+        self,
+        endog: Any,
+        exog: Any,
+        *,
+        reference: Hashable | None = None,
+        weights: Any = None,
+        weight_type: str | None = None,
+        offset: Any = None,
+        subset: Any = None,
+        missing: str = "drop",
+    ) -> None:
+        rows = {"weights": weights, "weight_type": weight_type, "subset": subset}
+        self._use_arrays(
+            endog, exog, {"reference": reference}, offset=offset, missing=missing, **rows
+        )
+
+    @classmethod
+    @strict_keywords
+    def from_formula(
+        cls,
+        formula: str,
+        data: Any,
+        *,
+        reference: Hashable | None = None,
+        weights: Any = None,
+        weight_type: str | None = None,
+        subset: Any = None,
+        missing: str = "drop",
+    ) -> Self:
+        """A model from an R-like formula; call its ``fit()``.
+
+        `softmax` is the multinomial logit of R's ``multinom``, and `logit` is the binary one of
+        ``glm``.
+
+        Parameters
+        ----------
+        formula : str
+            Such as ``"y ~ x + log(z) * group"``. The outcome is a column of labels, or
+            ``cbind(a, b, ...)`` of counts. A formula is evaluated as Python.
+        data : frame or dict
+            A pandas, polars, Arrow or Dask frame, or a dict of columns. It is never changed.
+        reference : label, optional
+            The outcome that the others are compared with; by default the first. A logit of
+            ``cbind(a, b)`` models `a`, as ``glm`` does.
+        weights : str or array, optional
+            Whole numbers count observations.
+        weight_type : {"frequency", "sampling"}, optional
+            Needed for fractional weights. "sampling" gives design-based errors and tests.
+        subset : array, optional
+            A flag for each row, or the labels of the rows to use.
+        missing : {"drop", "raise"}
+            What to do with rows that lack a value that the model needs.
+
+        Examples
+        --------
+        >>> import mlogit_stats as ms
+        >>> res = ms.softmax("species ~ body_mass_g", ms.datasets.load("penguins")).fit()
+        >>> res.coef.round(4)
+                   Intercept  body_mass_g
+        Chinstrap    -1.4283       0.0002
+        Gentoo      -26.8950       0.0061
+        """
+        rows = {"weights": weights, "weight_type": weight_type, "subset": subset}
+        return cls._on_formula(formula, data, {"reference": reference}, missing=missing, **rows)
+
+    @classmethod
+    def scheme(cls, response: Response, reference: Hashable | None) -> Scheme:
+        labels = response.labels
+        if reference is not None and reference not in labels:
+            raise DataError(
+                f"The reference {reference!r} is not an outcome of {response.name!r} in the rows "
+                f"used. {suggestion(reference, labels)}"
+            )
+        family = SoftmaxFamily(len(labels), 0 if reference is None else labels.index(reference))
+        reference = labels[family.reference]
+        equations = tuple(Split(str(labels[k]), (labels[k],), (reference,)) for k in family.others)
+        return Scheme("Softmax regression", family, equations, (0,) * len(equations), reference)

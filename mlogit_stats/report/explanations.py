@@ -1,0 +1,93 @@
+"""Plain words for a fit that is not an ordinary one: unconverged, separated or aliased."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+
+import numpy as np
+
+from mlogit_stats.errors import AliasingWarning, ConvergenceWarning, SeparationWarning, listing
+from mlogit_stats.fitting.fit import Fit
+from mlogit_stats.report.numbers import format_count
+
+_MOST_NAMED = 6
+
+
+def in_words(items: Iterable[object], conjunction: str = "and") -> str:
+    """A list such as "a, b and c", cut short if it is long."""
+    words = [str(item) for item in items]
+    if len(words) > _MOST_NAMED + 1:
+        words = [*words[:_MOST_NAMED], f"{len(words) - _MOST_NAMED} more"]
+    return f" {conjunction} ".join(filter(None, [", ".join(words[:-1]), *words[-1:]]))
+
+
+def troubles(fit: Fit) -> list[tuple[str, type[Warning]]]:
+    """What a reader must know before the numbers, gravest first, with its kind of warning."""
+    found = [
+        (_unconverged(fit), ConvergenceWarning),
+        (_separation(fit), SeparationWarning),
+        (_aliasing(fit), AliasingWarning),
+    ]
+    return [(message, category) for message, category in found if message]
+
+
+def _unconverged(fit: Fit) -> str:
+    if fit.estimate.converged:
+        return ""
+    return (
+        f"Not converged after {fit.estimate.iterations} iterations: these are not the "
+        "maximum-likelihood estimates, so do not report them. Raise maxiter, or simplify the model."
+    )
+
+
+def _separation(fit: Fit) -> str:
+    cone, spec = fit.estimate.cone, fit.spec
+    if cone is None:
+        return ""
+    running = [p for p in spec.parameters if cone.signs[p.equation, p.column] != 0]
+    columns = [p.term for p in running if p.column] or ["the intercept"]
+
+    # A margin settled for one outcome's rows rules out, for them, those on its other side.
+    sides = spec.family.sides
+    ruled_out = defaultdict(list)
+    for outcome, margin in zip(*np.nonzero(cone.settled), strict=True):
+        losers = np.flatnonzero(sides[:, margin] * sides[outcome, margin] < 0)
+        ruled_out[tuple(losers)].append(cone.settled[outcome, margin])
+    verdicts = [
+        f"{listing(spec.labels[loser] for loser in losers)} for {format_count(sum(counts))}"
+        for losers, counts in sorted(ruled_out.items())
+    ]
+    return (
+        f"Separation: the values of {in_words(dict.fromkeys(columns))} rule out "
+        f"{in_words(verdicts)} of the {format_count(fit.facts.totals.sum())} observations. "
+        f"So there is no finite estimate of {in_words(p.name for p in running)}: ±inf gives the "
+        "direction, and NaN means that the data fix none. Any other estimate is at its limit and "
+        'holds as usual. For finite estimates use fit(penalty="firth") or fit_bayes(), or merge '
+        "rare levels; likelihood-ratio tests need no change."
+    )
+
+
+def _aliasing(fit: Fit) -> str:
+    spec, equations = fit.spec, fit.spec.scheme.equations
+    names = [column.name for column in spec.design.columns]
+    where = defaultdict(list)
+    for alias in fit.estimate.aliases:
+        sources = [column for column in np.flatnonzero(alias.relation) if column != alias.column]
+        if not sources:
+            cause = "is always zero"
+        elif sources == [0]:
+            cause = "is constant"
+        else:
+            how = "repeats" if len(sources) == 1 else "is a linear combination of"
+            cause = f"{how} {in_words(names[source] for source in sources)}"
+        where[f"{names[alias.column]} {cause}"].append(equations[alias.equation].name)
+    if not where:
+        return ""
+    causes = [
+        cause if len(splits) == len(equations) else f"{cause} in the split {in_words(splits)}"
+        for cause, splits in where.items()
+    ]
+    more = f"; and so on for {len(causes) - _MOST_NAMED} more" if len(causes) > _MOST_NAMED else ""
+    return (
+        f"Aliasing: {'; '.join(causes[:_MOST_NAMED])}{more}. Such a column has no estimate (NaN), "
+        "and the other estimates are those of the model without it."
+    )

@@ -1,0 +1,92 @@
+"""The summary of a fit."""
+
+import math
+from collections.abc import Callable, Mapping
+
+from mlogit_stats.core.arrays import Floats
+from mlogit_stats.core.tree import Split
+from mlogit_stats.fitting.fit import Fit
+from mlogit_stats.fitting.specification import Specification
+from mlogit_stats.inference.quantity import Coefficients, summarize
+from mlogit_stats.inference.statistics import fit_statistics
+from mlogit_stats.report.document import Document, Row, Section, Table
+from mlogit_stats.report.explanations import troubles
+from mlogit_stats.report.numbers import format_count, format_fixed, format_number, format_p
+
+Columns = Mapping[str, tuple[Floats, Callable[[float], str]]]
+
+
+def summary(fit: Fit, alpha: float = 0.05) -> Document:
+    spec = fit.spec
+    values = summarize(fit, Coefficients(spec.cells), alpha)
+    columns: Columns = {
+        "Estimate": (values["estimate"], format_number),
+        "Std. error": (values["std_error"], format_number),
+        "z" if math.isinf(fit.covariance.df) else "t": (values["statistic"], format_fixed),
+        "p": (values["p_value"], format_p),
+        f"{50 * alpha:g}%": (values["conf_low"], format_number),
+        f"{100 - 50 * alpha:g}%": (values["conf_high"], format_number),
+    }
+    scale = "Estimates are on the scale of log odds. " if spec.scheme.log_odds else ""
+    return Document(
+        title=f"{spec.scheme.title} of {spec.response.name}",
+        alerts=[message for message, _ in troubles(fit)],
+        facts=[*data_facts(fit), *_statistics(fit)],
+        tables=[parameter_table(spec, columns)],
+        notes=[f"{scale}Standard errors are {fit.covariance.description}; intervals are Wald's."],
+    )
+
+
+def heading(spec: Specification, split: Split) -> str:
+    """What an equation compares."""
+    comparison = " vs ".join("/".join(map(str, side)) for side in (split.first, split.second))
+    if spec.scheme.tree is None:
+        return f"{comparison} (reference)"
+    return comparison if split.name == comparison else f"{split.name}: {comparison}"
+
+
+def parameter_table(spec: Specification, columns: Columns) -> Table:
+    """A row for each parameter, in a block for each equation."""
+    texts = [list(map(to_text, values.tolist())) for values, to_text in columns.values()]
+    rows: list[Row | Section] = []
+    equation, splits = None, spec.scheme.equations
+    for parameter, cells in zip(spec.parameters, zip(*texts, strict=True), strict=True):
+        if parameter.equation != equation:
+            equation = parameter.equation
+            rows.append(Section(heading(spec, splits[equation]) if equation < len(splits) else ""))
+        rows.append(Row(parameter.term, cells))
+    return Table(list(columns), rows)
+
+
+def data_facts(fit: Fit) -> list[tuple[str, str]]:
+    """What was fitted, to how many rows."""
+    spec, facts = fit.spec, fit.facts
+    listed = [("Observations", format_count(fit.nobs))]
+    if facts.n_rows != fit.nobs:
+        listed.append(("Rows", format_count(facts.n_rows)))
+    if facts.n_dropped:
+        listed.append(("Rows dropped (missing)", format_count(facts.n_dropped)))
+    if spec.weights_name:
+        listed.append((f"Weights ({spec.weight_type})", spec.weights_name))
+    if spec.scheme.tree is None:
+        listed.append(("Reference", str(spec.scheme.reference)))
+    return listed
+
+
+def _statistics(fit: Fit) -> list[tuple[str, str]]:
+    values = fit_statistics(fit)
+    listed = [
+        ("Parameters", str(fit.estimate.rank)),
+        ("Log-likelihood", format_fixed(values["llf"])),
+        ("Null log-likelihood", format_fixed(values["llnull"])),
+        ("Deviance", format_fixed(values["deviance"])),
+        ("McFadden's R²", format_fixed(values["prsquared"], 3)),
+    ]
+    if "aic" in values:
+        listed += [("AIC", format_fixed(values["aic"])), ("BIC", format_fixed(values["bic"]))]
+        if values["df_model"]:
+            listed += [
+                (f"LR χ²({values['df_model']}) vs null", format_fixed(values["llr"])),
+                ("LR p-value", format_p(values["llr_pvalue"])),
+            ]
+    return listed

@@ -1,0 +1,1 @@
+"""The result of a fit: thin classes whose methods delegate to the layers below."""

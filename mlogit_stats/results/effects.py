@@ -1,0 +1,80 @@
+"""The result's methods for probabilities and the effects on them."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from mlogit_stats.errors import strict_keywords
+from mlogit_stats.inference.estimates_table import EstimatesTable
+from mlogit_stats.inference.intervals import get_prediction
+from mlogit_stats.inference.marginal_effects import get_margeff
+from mlogit_stats.inference.marginal_means import MarginalMeans, marginal_means
+from mlogit_stats.results.base import Estimates
+
+
+class Effects(Estimates):
+    """A logit reports its event's probability; other models report every outcome's."""
+
+    @strict_keywords
+    def get_prediction(self, newdata: Any = None) -> EstimatesTable:
+        """Probabilities with their errors and intervals; see its ``summary_frame()``.
+
+        The intervals are found on the scale of log odds, so they stay between 0 and 1.
+
+        Parameters
+        ----------
+        newdata : frame, dict or array, optional
+            By default the rows that were fitted.
+        """
+        return get_prediction(self._fit, newdata)
+
+    @strict_keywords
+    def get_margeff(
+        self,
+        at: str | Mapping[str, Any] = "overall",
+        by: str | list[str] | None = None,
+        variables: str | list[str] | None = None,
+    ) -> EstimatesTable:
+        """The effect of each variable on each probability; see its ``summary_frame()``.
+
+        A metric variable gets a slope, through every transform and interaction that it is in.
+        A nominal one gets the change from its first level to each other.
+
+        Parameters
+        ----------
+        at : "overall", "mean" or dict
+            "overall" averages over the rows, with their weights. "mean" sets metric variables to
+            their means and nominal ones to their shares. A dict sets some variables, to a value
+            or to each of a list, and averages over the others.
+        by : str or list of str, optional
+            Columns of the data, within whose groups to average.
+        variables : str or list of str, optional
+            By default all.
+        """
+        return get_margeff(self._fit, at, by, variables)
+
+    @strict_keywords
+    def marginal_means(
+        self,
+        variable: str,
+        by: str | list[str] | None = None,
+        at: Mapping[str, Any] | None = None,
+        average: str | None = None,
+    ) -> MarginalMeans:
+        """Adjusted probabilities at each level of a variable, as R's emmeans gives them.
+
+        Other metric variables are at their means. The levels of other nominal ones, and of
+        numbers that take only two values, count equally.
+
+        Parameters
+        ----------
+        variable : str
+            A nominal variable, or a metric one with values in `at`.
+        by : str or list of str, optional
+            Further variables to keep apart. ``pairs()`` compares levels within them.
+        at : dict, optional
+            Values, or lists of them, to use in place of a variable's mean or levels.
+        average : {"prob", "link"}, optional
+            Whether to average probabilities or linear predictors. The default is that of
+            emmeans: "link" for a logit, and "prob" otherwise.
+        """
+        return marginal_means(self._fit, variable, by, at or {}, average)

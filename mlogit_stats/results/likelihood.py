@@ -1,0 +1,127 @@
+"""The result of maximizing a likelihood."""
+
+import math
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from statsmodels.base.model import LikelihoodModelResults
+
+from mlogit_stats.errors import strict_keywords
+from mlogit_stats.inference import statistics, wald
+from mlogit_stats.report.document import Document
+from mlogit_stats.report.summary import summary
+from mlogit_stats.results.effects import Effects
+
+
+def _statistic(name: str, meaning: str) -> Any:
+    def get(self: "Results") -> float:
+        values = statistics.fit_statistics(self._fit)
+        if name not in values:
+            statistics.require_likelihood(self._fit)
+        return values[name]
+
+    return property(get, doc=meaning)
+
+
+class Results(Effects, LikelihoodModelResults):
+    """A fitted softmax, tree or logit.
+
+    statsmodels' own methods assume one parameter for each column, so all are replaced.
+    """
+
+    scale = 1.0
+
+    llf = _statistic("llf", "The log-likelihood, as `multinom` or, for a logit, `glm` gives it.")
+    llnull = _statistic("llnull", "The log-likelihood with only the intercepts and offsets.")
+    llr = _statistic("llr", "The likelihood-ratio statistic against the null model.")
+    llr_pvalue = _statistic("llr_pvalue", "The p-value of `llr`.")
+    deviance = _statistic("deviance", "−2 `llf`; for a logit of counts, `glm`'s residual deviance.")
+    null_deviance = _statistic("null_deviance", "The deviance of the null model.")
+    aic = _statistic("aic", "Akaike's criterion; aliased parameters do not count.")
+    bic = _statistic("bic", "Schwarz's criterion, with `nobs` as n.")
+    prsquared = _statistic("prsquared", "McFadden's pseudo-R².")
+    df_model = _statistic("df_model", "The number of parameters beyond the null model's.")
+    df_resid = _statistic("df_resid", "`nobs` (for a logit of counts, the rows) less the rank.")
+
+    @property
+    def tvalues(self) -> pd.Series:
+        """Each estimate over its standard error."""
+        return self._series("statistic")
+
+    @property
+    def pvalues(self) -> pd.Series:
+        """The two-sided p-values of `tvalues`."""
+        return self._series("p_value")
+
+    @property
+    def cov_type(self) -> str:
+        """The kind of covariance behind every standard error, test and interval."""
+        return self._fit.covariance.kind
+
+    @property
+    def use_t(self) -> bool:
+        """Whether tests use t and F, as they do under sampling weights."""
+        return math.isfinite(self._fit.covariance.df)
+
+    @property
+    def normalized_cov_params(self) -> pd.DataFrame:
+        """The same as `cov_params`, as these models have no scale."""
+        return self.cov_params()
+
+    @property
+    def mle_retvals(self) -> dict[str, Any]:
+        """The solver's report."""
+        return {"converged": self.converged, "iterations": self._fit.estimate.iterations}
+
+    def initialize(self, *args: Any, **kwargs: Any) -> None:
+        raise TypeError("A result cannot be given another model or other parameters.")
+
+    @strict_keywords
+    def conf_int(self, alpha: float = 0.05) -> pd.DataFrame:
+        """Intervals, in the columns 0 and 1; `alpha` = 0.05 gives 95%."""
+        values = self._summarized(alpha)
+        limits = np.column_stack([values["conf_low"], values["conf_high"]])
+        return pd.DataFrame(limits, index=self._fit.spec.names)
+
+    @strict_keywords
+    def summary(self, alpha: float = 0.05) -> Document:
+        """The fit as a report: text, or ``as_html()``, ``as_latex()`` and ``as_markdown()``."""
+        return summary(self._fit, alpha)
+
+    def glance(self) -> pd.DataFrame:
+        """One row of the statistics of the fit."""
+        return statistics.glance(self._fit)
+
+    @strict_keywords
+    def t_test(self, r_matrix: Any) -> wald.ContrastTests:
+        """Estimate and test each of some linear combinations, given as for `wald_test`."""
+        return wald.t_test(self._fit, r_matrix)
+
+    @strict_keywords
+    def wald_test(
+        self, r_matrix: Any, use_f: bool | None = None, scalar: bool = True
+    ) -> wald.JointTest:
+        """Test linear constraints jointly, within or across equations.
+
+        Parameters
+        ----------
+        r_matrix : str, list of str, array or tuple
+            Text such as ``"b:x = c:x, b:z = 0"``; a matrix R with a column for each parameter,
+            for Rβ = 0; or (R, q).
+        use_f : bool, optional
+            Report F instead of χ². By default only under sampling weights.
+        scalar : bool
+            For scripts written for statsmodels; the statistic is always a scalar.
+        """
+        return wald.wald_test(self._fit, r_matrix, use_f)
+
+    def f_test(self, r_matrix: Any) -> wald.JointTest:
+        """`wald_test` as an F test."""
+        return wald.wald_test(self._fit, r_matrix, use_f=True)
+
+    def __repr__(self) -> str:
+        return self.summary().as_text()
+
+    def _repr_html_(self) -> str:
+        return self.summary().as_html()
