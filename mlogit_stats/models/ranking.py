@@ -1,0 +1,113 @@
+"""The best trees of an outcome's labels, ranked with the softmax."""
+
+from collections.abc import Hashable
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+
+from mlogit_stats.core.best_trees import Candidate, TreeSearch
+from mlogit_stats.core.threads import single_blas_thread
+from mlogit_stats.errors import (
+    ConvergenceWarning,
+    DataError,
+    FormulaError,
+    listing,
+    strict_keywords,
+    warn,
+)
+from mlogit_stats.fitting.observations import present
+from mlogit_stats.fitting.specification import Specification
+from mlogit_stats.models.softmax import Softmax
+from mlogit_stats.progress import progress
+from mlogit_stats.results.tree_ranking import TreeRanking
+
+MOST_OUTCOMES = 12  # 261,625 binary fits, and three times as many for each further outcome
+MOST_TREES = 20_000
+
+
+@strict_keywords
+def rank_trees(
+    formula: str,
+    data: Any,
+    top: int = 10,
+    *,
+    reference: Hashable | None = None,
+    weights: Any = None,
+    weight_type: str | None = None,
+    subset: Any = None,
+    missing: str = "drop",
+) -> TreeRanking:
+    """The best nested dichotomies and the softmax, best AIC first.
+
+    The ranking is exact, for up to 12 outcomes. Theory should lead the choice of a tree, and
+    p-values from a tree chosen here are optimistic.
+
+    Parameters
+    ----------
+    top : int
+        How many trees to list. The softmax is always listed as well.
+    reference : label, optional
+        The softmax's reference, which matters only with an offset.
+    formula, data, weights, weight_type, subset, missing
+        As for `softmax`. Sampling weights are refused, as they give no AIC.
+
+    Returns
+    -------
+    DataFrame
+        ``model`` is a value for ``tree=``, or ``"softmax"``. Then come ``llf``, ``aic``,
+        ``delta_aic``, ``df`` (the parameters that are not aliased) and ``separated``.
+
+    Examples
+    --------
+    >>> import mlogit_stats as ms
+    >>> ms.rank_trees("species ~ body_mass_g", ms.datasets.load("penguins")).shape
+    (4, 6)
+    """
+    if not (isinstance(top, Integral) and 1 <= top <= MOST_TREES):
+        raise ValueError(f"top must be a whole number from 1 to {MOST_TREES:,}, not {top!r}.")
+    rows = {"weights": weights, "weight_type": weight_type, "subset": subset}
+    model = Softmax.from_formula(formula, data, reference=reference, missing=missing, **rows)
+    spec = model.spec
+    _check(spec)
+
+    problem = present(model.observations).problem
+    search = TreeSearch(problem, spec.columns[0], spec.fixed[0])
+    with single_blas_thread(), progress("Fitting splits", total=search.n_splits) as bar:
+        trees = search.best(spec.labels, top, bar.update)
+    softmax = Candidate.of("softmax", problem.fit(spec.columns, spec.fixed))
+    ranked = sorted([softmax, *trees], key=lambda candidate: candidate.aic)
+    if unsettled := [each.model for each in ranked if not each.converged]:
+        message = f"The fit of {listing(unsettled, 3)} did not converge, so it may rank too low."
+        warn(message, ConvergenceWarning)
+
+    aic = np.array([each.aic for each in ranked])
+    return TreeRanking(
+        {
+            "model": [each.model for each in ranked],
+            "llf": [each.loglik for each in ranked],
+            "aic": aic,
+            "delta_aic": aic - aic[0],
+            "df": [each.rank for each in ranked],
+            "separated": [each.separated for each in ranked],
+        }
+    )
+
+
+def _check(spec: Specification) -> None:
+    if len(spec.labels) > MOST_OUTCOMES:
+        raise DataError(
+            f"{spec.response.name!r} has {len(spec.labels)} outcomes, and the limit of rank_trees "
+            f"is {MOST_OUTCOMES}. Merge some, or fix the first splits by theory and rank the "
+            "trees of each branch with subset=."
+        )
+    if spec.weight_type == "sampling":
+        raise DataError(
+            "With sampling weights the likelihood is not that of the data, so there is no AIC to "
+            "rank trees by. Choose the tree by theory."
+        )
+    if groups := spec.sides[0].groups:
+        raise FormulaError(
+            f"Trees are ranked by maximum likelihood, and (1 | {groups[0]}) needs fit_bayes. "
+            f"Leave it out, or enter C({groups[0]}) as an ordinary term."
+        )
