@@ -71,7 +71,9 @@ class Piece(NamedTuple):
     types: tuple[type, ...] = ()  # so that a cache tells 1 from True
     contrast: Contrast | None = None  # None for a dummy for each level
 
-    origin = None
+    @property
+    def origin(self) -> None:
+        return None
 
     def name(self) -> str:
         return self.factor

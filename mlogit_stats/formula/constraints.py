@@ -36,6 +36,8 @@ def linear_constraints(text: str | Sequence[str], names: Sequence[str]) -> tuple
         else:
             word = re.split(r"\s[-+*/]|[=,]", text[position:])[0].strip()
             raise FormulaError(f"There is no parameter {word!r}. {suggestion(word, names)}")
+    if not text.strip():
+        raise FormulaError("The constraint is empty. Write one such as 'x = 0'.")
     placeholders = [f"p{place}_" for place in range(len(names))]
     try:
         constraint = patsy.DesignInfo(placeholders).linear_constraint("".join(pieces))

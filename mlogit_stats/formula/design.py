@@ -64,7 +64,9 @@ class Design:
         self.layout = layout
 
         terms = [pieces_of_terms(outline, factors) for outline in outlines]
-        offsets = [[(Piece(name, 1),) for name in outline.offsets] for outline in outlines]
+        offsets: list[list[tuple[Piece, ...]]] = [
+            [(Piece(name, 1),) for name in outline.offsets] for outline in outlines
+        ]
         distinct = dict.fromkeys(term for side in (*terms, *offsets) for term in side)
         blocks = {term: code_term(term) for term in distinct}
         ones = layout.intercept if layout and layout.intercept else "Intercept"

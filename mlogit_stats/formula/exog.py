@@ -52,7 +52,7 @@ def read_exog(exog: Any) -> tuple[Frame, bool]:
         raise DataError("A sparse matrix is not supported. Give the nominal columns in a frame.")
     try:
         if np.ma.isMaskedArray(exog):
-            exog = exog.astype(np.float64).filled(np.nan)
+            exog = np.ma.filled(exog.astype(np.float64), np.nan)
         array = np.asarray(exog, dtype=np.float64)
     except (TypeError, ValueError) as error:
         raise DataError(

@@ -73,6 +73,19 @@ class Frame:
             raise DataError(f"There are {len(self)} rows, but {len(column)} values in {what}.")
         return column.copy()
 
+    def refuse_shifted(self) -> None:
+        """When lines end in a comma and the header does not, pandas shifts every column."""
+        index = self.index
+        if index.name is None and index.nlevels == 1 and index.dtype.kind in "OUf" and self.names:
+            last = self.names[-1]
+            is_empty = not last.startswith("Unnamed: ") and pd.isna(self.at(-1)).all()
+            if is_empty and not index.is_unique:
+                raise DataError(
+                    f"The last column, {last!r}, is empty and the index holds repeated values "
+                    f"such as {index[0]!r}, so every column may have been read one place to the "
+                    "left. Read the file with index_col=False or, if all is well, drop that column."
+                )
+
     def no_such_column(self, name: str) -> DataError:
         return DataError(f"The data have no column {name!r}. {self._diagnose(name)}")
 
@@ -184,12 +197,14 @@ def _from_narwhals(table: Any, name: str) -> Any:
 def _from_series(series: Any) -> pd.Series:
     import narwhals
 
-    if not isinstance(series, narwhals.Series) or series.implementation.is_pyarrow():
+    if not isinstance(series, narwhals.Series):
         return series.to_pandas()
+    if series.implementation.is_pyarrow():  # Arrow's own conversion keeps a dictionary's order
+        return series.to_native().to_pandas()
     # By way of NumPy, since polars' own conversion needs pyarrow.
     values = series.to_numpy()
-    if series.dtype == narwhals.Enum:
-        return pd.Series(pd.Categorical(values, series.cat.get_categories().to_list(), True))
+    if isinstance(series.dtype, narwhals.Enum):
+        return pd.Series(pd.Categorical(values, series.dtype.categories, ordered=True))
     if series.dtype == narwhals.Categorical:
         labels = sorted(series.drop_nulls().unique().to_list(), key=collation_key)
         return pd.Series(pd.Categorical(values, labels))

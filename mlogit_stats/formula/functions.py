@@ -24,10 +24,7 @@ def _on_numbers(function: Function, arity: int) -> Function:
         numbers = [as_numbers(arg) for arg in args]
         if any(x.ndim == 2 for x in numbers):
             numbers = [x[:, None] if x.ndim == 1 else x for x in numbers]
-        result = function(*numbers)
-        if arity == 2 and function is np.power:  # NaN^0 and 1^NaN are 1
-            return np.where(np.isnan(numbers[0] + 0 * numbers[1]) & (result == 1), np.nan, result)
-        return result
+        return function(*numbers)
 
     return apply
 

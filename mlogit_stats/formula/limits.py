@@ -1,7 +1,7 @@
 """The sizes past which a formula or its data is refused, before anything large is built."""
 
 MAX_DEPTH = 60  # brackets and operators inside one another
-MAX_TERMS = 5_000
+MAX_TERMS = 10_000
 MAX_NOMINAL_IN_TERM = 8  # patsy's coding rule visits every subset of them
 MAX_COLUMNS = 10_000
 MAX_OUTCOMES = 1_000

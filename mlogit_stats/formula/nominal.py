@@ -22,8 +22,10 @@ from mlogit_stats.formula.values import (
     from_codes,
     is_missing,
     is_text,
+    is_truth,
     labels_of,
     look_up,
+    parse_number,
     plain_label,
     recode,
     truth_values,
@@ -231,34 +233,40 @@ def compare(test: np.ufunc, left: Any, right: Any, order: Sequence[Label] | None
 
 def learn_numeric(x: Any) -> State:
     """Text that spells numbers gives them; ordered labels give their ranks, as in R."""
-    if is_text(x) and not all(math.isfinite(_parsed(label)) for label in used_labels(x)):
+    if is_text(x) and not all(math.isfinite(parse_number(label)) for label in used_labels(x)):
         if not x.ordered:
             raise DataError(
                 f"Labels like {listing(labels_of(x), 3)} are not all numbers. "
                 "To score them 1, 2, ..., make the column an ordered Categorical."
             )
         return learn_order(x)
+    if isinstance(x, pd.Categorical) and not (is_text(x) or _is_logical(x)):
+        labels = labels_of(x)
+        if labels != tuple(range(1, len(labels) + 1)):
+            raise DataError(
+                f"R would score the levels {listing(labels, 3)} as 1, 2, ..., and not by their "
+                "values. Make a column of the numbers that you mean."
+            )
     return {}
-
-
-def _parsed(label: Label) -> float:
-    try:
-        return float(label)
-    except ValueError:
-        return math.nan
 
 
 def numeric(x: Any, order: Sequence[Label] | None = None) -> Floats:
     if order is not None:
         return _ranks(x, order)
-    return look_up(map(_parsed, labels_of(x)), x.codes, np.nan) if is_text(x) else as_numbers(x)
+    return (
+        look_up(map(parse_number, labels_of(x)), x.codes, np.nan) if is_text(x) else as_numbers(x)
+    )
 
 
 def if_else(test: Any, yes: Any, no: Any) -> Values:
     test = as_numbers(test)
-    if not any(isinstance(x, str | bool | pd.Categorical) for x in (yes, no)) or any(
-        isinstance(x, np.ndarray) for x in (yes, no)
+    if not (
+        any(isinstance(x, str) or is_text(x) for x in (yes, no)) or all(map(_is_logical, (yes, no)))
     ):
         return np.where(np.isnan(test), np.nan, np.where(test, as_numbers(yes), as_numbers(no)))
     chosen = np.where(test, np.asarray(yes, dtype=object), np.asarray(no, dtype=object))
     return convert(np.where(np.isnan(test), np.nan, chosen))[0]
+
+
+def _is_logical(x: Any) -> bool:
+    return isinstance(x, bool) or (isinstance(x, pd.Categorical) and is_truth(labels_of(x)))

@@ -49,6 +49,7 @@ def plan_formula(
     left, right = split_formula(formula)
     name, expressions = outcome_expressions(left)
     frame = as_frame(data)
+    frame.refuse_shifted()
     binder = Binder(frame, namespace)
     outcomes = {label: binder.bind_rows(tree, label) for label, tree in expressions.items()}
     plan = Plan(frame, name, left, outcomes, functions=binder.functions)
@@ -60,7 +61,7 @@ def plan_formula(
             text = replace_dot(text, sum_of_columns(others) or "1")
         _add_side(plan, text, binder)
         for factor in plan.outlines[-1].factors:
-            if dotted and factor.startswith("Unnamed: "):
+            if dotted and (not factor or factor.startswith("Unnamed: ")):
                 raise DataError(
                     f"'.' takes in the column {factor!r}, which had no name in its file and may "
                     "be row numbers. Drop it, rename it, or read the file with index_col=0."

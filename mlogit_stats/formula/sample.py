@@ -52,10 +52,17 @@ class Sample:
         return Sample(
             columns,
             factors,
-            self.rows[rows] if isinstance(rows, slice) else self.positions[rows],
+            self.rows[rows] if isinstance(rows, slice) else self._positions_of(rows),
             self.frame_index,
             None if self.outcome is None else self.outcome[rows],
             None if self.counts is None else self.counts[rows],
             None if self.weights is None else self.weights[rows],
             self.snapshot,
         )
+
+    def _positions_of(self, rows: Ints) -> Ints:
+        if not isinstance(self.rows, range):
+            return self.rows[rows]
+        rows = np.asarray(rows)
+        numbers = np.flatnonzero(rows) if rows.dtype == bool else rows % max(len(self), 1)
+        return self.rows.start + self.rows.step * numbers

@@ -19,7 +19,7 @@ _TOKEN = re.compile(
     |(?P<number>(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?L?)
     |(?P<name>{_NAME}(?:::{_NAME})?)
     |(?P<text>"(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*')
-    |(?P<quoted>`(?:[^`\\]|\\.)+`)
+    |(?P<quoted>`(?:[^`\\]|\\.)*`)
     |(?P<symbol>%in%|%/%|%%|\*\*|//|[<>=!]=|&&|\|\||[-+*/^:~%<>=!&|,()\[\]{{}}])""",
     re.VERBOSE | re.DOTALL,
 )
@@ -62,7 +62,7 @@ _PREFIX: dict[str, tuple[int, Any]] = {
 _ESCAPES = {"n": "\n", "t": "\t", "\\": "\\", "'": "'", '"': '"', "`": "`"}
 _HINTS = {
     "$": "Name the column alone, without the frame and `$`.",
-    **dict.fromkeys("\"'`", "This quote is empty or is never closed."),
+    **dict.fromkeys("\"'`", "This quote is never closed."),
     **dict.fromkeys("“”‘’", "Use straight quotes."),
 }
 _BACKTICKS = "Put a name that holds spaces or symbols in backticks: `like this`."

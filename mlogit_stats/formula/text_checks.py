@@ -3,6 +3,7 @@
 A Categorical, or `C(x)` in the formula, says that the labels are meant, and skips these.
 """
 
+import math
 import re
 import unicodedata
 from collections.abc import Sequence
@@ -11,7 +12,7 @@ import pandas as pd
 
 from mlogit_stats.errors import DataError, listing
 from mlogit_stats.formula.syntax import quote
-from mlogit_stats.formula.values import labels_of
+from mlogit_stats.formula.values import labels_of, parse_number
 
 _NUMBER = re.compile(
     r"['(<>]?\s*[-+−]?\s*[$€£¥]?\s*[-−]?(?:\d[\d.,'’\s]*|[.,]\d+)(?:[eE][-+]?\d+)?\s*[%$€£¥]?\)?-?"
@@ -19,6 +20,10 @@ _NUMBER = re.compile(
 _DATE = re.compile(
     r"(?:\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/. ](?:\d\d?|[A-Za-z]{3,9})[-/. ]\d{2,4})(?:[ T]\d.*)?"
 )
+_WITH_UNIT = re.compile(_NUMBER.pattern + r"\s*(?:[^\W\d]|[°/²³]){1,8}\.?")
+_INVISIBLE = re.compile("[\x00\xad\u200b\u200e\u200f\u2060\ufeff]")
+_NARROW = {wide: wide - 0xFEE0 for wide in range(0xFF01, 0xFF5F)}
+_MOST_LABELS_WITH_UNITS = 20  # "5 mg" and "10 mg" are doses; fifty such are measurements
 _NO_VALUE = {"", ".", "..", "?", "#n/a", "#div/0!", "#value!", "#ref!", "#null!", "#num!", "\\n"}
 _NO_NUMBER = _NO_VALUE | {
     "-",
@@ -46,7 +51,8 @@ def check_predictor(name: str, values: pd.Categorical, held_as: str) -> None:
             f"Column {name!r} holds dates or times, such as {labels[-1]!r}. Convert them to "
             f"numbers, such as days since a start. {_if_meant(name)}"
         )
-    if _nearly_all(_NUMBER, labels):
+    has_units = len(labels) > _MOST_LABELS_WITH_UNITS and _nearly_all(_WITH_UNIT, labels)
+    if has_units or _nearly_all(_NUMBER, labels):
         raise _numbers_as_text(name, labels)
 
 
@@ -62,11 +68,11 @@ def check_labels(name: str, values: pd.Categorical) -> None:
     labels = [str(label) for label in labels_of(values)]
     spellings: dict[str, str] = {}
     for label in labels:
-        folded = " ".join(unicodedata.normalize("NFC", label).casefold().split())
+        folded = _folded(label)
         if folded in spellings:
             raise DataError(
-                f"Column {name!r} has labels that differ only in case or spaces: "
-                f"{spellings[folded]!r} and {label!r}. To merge them, use "
+                f"Column {name!r} has labels that differ only in case, spaces or small marks: "
+                f"{spellings[folded]!r} and {label!r}. Spell them alike, as by "
                 f"data[{name!r}].str.strip().str.lower(). {_if_meant(name)}"
             )
         spellings[folded] = label
@@ -84,14 +90,21 @@ def check_labels(name: str, values: pd.Categorical) -> None:
         )
 
 
+def _folded(label: str) -> str:
+    """A label without its case, spare spaces, invisible marks, letter widths or full stop."""
+    text = _INVISIBLE.sub("", unicodedata.normalize("NFC", label)).translate(_NARROW)
+    text = " ".join(text.casefold().split())
+    return text.rstrip(".") or text
+
+
 def _nearly_all(pattern: re.Pattern[str], labels: Sequence[str]) -> bool:
     present = [text for label in labels if (text := label.strip()).casefold() not in _NO_NUMBER]
-    matching = sum(pattern.fullmatch(text) is not None for text in present)
+    matching = sum(len(text) < 50 and pattern.fullmatch(text) is not None for text in present)
     return matching > 0 and matching >= 0.8 * len(present)
 
 
 def _numbers_as_text(name: str, labels: Sequence[str]) -> DataError:
-    odd = [label for label in labels if not _NUMBER.fullmatch(label.strip())]
+    odd = [label for label in labels if not math.isfinite(parse_number(label))]
     commas = [label for label in labels if re.search(r"\d,\d", label)]
     if name in odd:
         cause = "The header is repeated among the rows: drop those rows."
@@ -100,14 +113,14 @@ def _numbers_as_text(name: str, labels: Sequence[str]) -> DataError:
             f"{commas[0]!r} has a decimal comma or a thousands separator: "
             "read the file with decimal=',' or thousands=','."
         )
-    elif odd:
+    elif odd and len(odd) <= len(labels) / 2:
         cause = (
             f"These are not numbers: {listing(odd, 4)}. Correct them or, if they mean missing, "
             f"use pd.to_numeric(data[{name!r}], errors='coerce')."
         )
     else:
         cause = (
-            f"Remove any symbols from values like {labels[-1]!r}, "
+            f"Remove any symbols or units from values like {(odd or labels)[0]!r}, "
             f"and convert it with pd.to_numeric(data[{name!r}])."
         )
     return DataError(f"Column {name!r} holds numbers as text. {cause} {_if_meant(name)}")

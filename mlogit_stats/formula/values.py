@@ -83,7 +83,8 @@ def used_labels(values: pd.Categorical) -> tuple[Label, ...]:
 def is_missing(values: Values) -> Flags:
     if isinstance(values, pd.Categorical):
         return values.codes < 0
-    return np.isnan(values) if values.ndim == 1 else np.isnan(values).any(axis=1)
+    missing = np.isnan(values)
+    return missing if values.ndim == 1 else np.asarray(missing.any(axis=1))
 
 
 def as_numbers(values: Any) -> Floats:
@@ -125,6 +126,13 @@ def plain_label(value: Any) -> Label:
     if isinstance(value, bytes):
         return value.decode(errors="backslashreplace")
     return str(value) if isinstance(value, str) else str(value).removesuffix(" 00:00:00")
+
+
+def parse_number(label: Label) -> float:
+    try:
+        return float(label)
+    except ValueError:
+        return np.nan
 
 
 def collation_key(text: str) -> tuple[str, str, str]:
