@@ -1,0 +1,137 @@
+"""From a model to its posterior."""
+
+import math
+from dataclasses import replace
+from numbers import Integral, Real
+from typing import Any
+
+import numpy as np
+
+from mlogit_stats.bayes.convergence import diagnose, sampling_faults
+from mlogit_stats.bayes.extras import bayes_extra
+from mlogit_stats.bayes.hierarchy import Hierarchy
+from mlogit_stats.bayes.identification import decided_by_prior, prior_alerts
+from mlogit_stats.bayes.joint import Joint
+from mlogit_stats.bayes.posterior import Posterior, arrange, parameter_draws, parameter_names
+from mlogit_stats.bayes.sampler import Settings, run_chains
+from mlogit_stats.bayes.whitening import Whitened
+from mlogit_stats.core.arrays import Floats
+from mlogit_stats.core.estimate import Estimate
+from mlogit_stats.core.threads import single_blas_thread
+from mlogit_stats.errors import ConvergenceWarning, DataError, FormulaError
+from mlogit_stats.fitting.fit import Covariance, Fit, gather_facts
+from mlogit_stats.fitting.observations import Observations
+from mlogit_stats.fitting.specification import Specification
+
+_ACCEPTANCE_LADDER = (0.8, 0.95, 0.995)
+_MOST_NUMBERS = 500_000_000  # of draws × coefficients: 4 GB
+
+
+def fit_posterior(
+    observations: Observations,
+    draws: int,
+    tune: int,
+    chains: int,
+    seed: Any,
+    prior_scale: float,
+    target_accept: float | None,
+) -> Fit:
+    """Without a `target_accept`, chains that diverge are run again with smaller steps."""
+    spec = observations.spec
+    _check(spec, draws, tune, chains, prior_scale, target_accept)
+    bayes_extra("nutpie")
+    if seed is None or isinstance(seed, np.random.Generator):
+        seed = np.random.default_rng(seed).integers(2**31)
+    _check_whole("seed", seed, 0)
+    random = np.random.default_rng(seed)
+
+    with single_blas_thread():
+        joint = Joint(observations, prior_scale)
+        target = Hierarchy(joint) if joint.batches else Whitened(joint)
+        for accept in _ACCEPTANCE_LADDER if target_accept is None else [target_accept]:
+            settings = Settings(draws, tune, chains, int(random.integers(2**63)), accept)
+            points, statistics = run_chains(target, settings)
+            if not statistics["diverging"].any():
+                break
+
+    coefficients, group_sd = joint.coefficients(points[:, : joint.size]), points[:, joint.size :]
+    posterior = Posterior(
+        chains=int(chains),
+        tune=int(tune),
+        seed=int(seed),
+        target_accept=float(accept),
+        prior_scale=float(prior_scale),
+        prior_reference="" if spec.scheme.tree else str(spec.scheme.reference),
+        group_sd=group_sd.copy(),
+        **diagnose(arrange(spec, coefficients, group_sd), chains),  # type: ignore[arg-type]
+        **statistics,  # type: ignore[arg-type]
+        **decided_by_prior(observations),  # type: ignore[arg-type]
+    )
+    fit = Fit(
+        spec,
+        _moments(spec, coefficients, tune + draws),
+        gather_facts(observations),
+        observations,
+        Covariance("posterior", "posterior standard deviations"),
+        draws=coefficients,
+        posterior=posterior,
+    )
+    return _with_alerts(fit)
+
+
+def rediagnosed(fit: Fit) -> Fit:
+    """A fit whose parameters have changed, with the diagnostics of the new ones."""
+    posterior = replace(fit.posterior, **diagnose(parameter_draws(fit), fit.posterior.chains))
+    if posterior.aliased or posterior.separated:
+        posterior = replace(posterior, **decided_by_prior(fit.observations))
+    return _with_alerts(replace(fit, posterior=posterior))
+
+
+def alerts(fit: Fit) -> list[tuple[str, type[Warning]]]:
+    """What a reader must know before the numbers, gravest first, with its kind of warning."""
+    faults = sampling_faults(fit.posterior, parameter_names(fit.spec))
+    return [*((fault, ConvergenceWarning) for fault in faults), *prior_alerts(fit.posterior)]
+
+
+def _with_alerts(fit: Fit) -> Fit:
+    return replace(fit, alerts=tuple(message for message, _ in alerts(fit)))
+
+
+def _moments(spec: Specification, draws: Floats, iterations: int) -> Estimate:
+    """The posterior mean, and a root of the posterior covariance."""
+    mean = draws.mean(axis=0)
+    centred = (draws - mean).reshape(len(draws), -1)
+    root = np.linalg.qr(centred, mode="r").T / math.sqrt(len(draws) - 1)
+    return Estimate(mean, root, math.nan, len(spec.cells), True, int(iterations))
+
+
+def _check_whole(name: str, value: Any, least: int) -> None:
+    if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < least:
+        raise ValueError(f"{name} must be a whole number of at least {least}, not {value!r}.")
+
+
+def _check(
+    spec: Specification, draws: int, tune: int, chains: int, scale: Any, target_accept: Any
+) -> None:
+    if spec.weight_type == "sampling":
+        raise DataError(
+            "A posterior takes weights as counts, so sampling weights would give it the wrong "
+            "width. Use fit(), which gives design-based errors, or put the design's variables in "
+            "the formula and leave the weights out."
+        )
+    if not len(spec.cells):
+        raise FormulaError("This model has no parameters to sample. Add an intercept or a term.")
+    _check_whole("draws", draws, 10)
+    _check_whole("tune", tune, 10)
+    _check_whole("chains", chains, 1)
+    if not (isinstance(scale, Real) and 1e-6 <= float(scale) <= 1e6):
+        raise ValueError(f"prior_scale must be a number from 1e-6 to 1e6, not {scale!r}.")
+    if target_accept is not None and not (
+        isinstance(target_accept, Real) and 0 < float(target_accept) < 1
+    ):
+        raise ValueError(f"target_accept must lie between 0 and 1, not {target_accept!r}.")
+    if (numbers := int(chains) * int(draws + tune) * spec.fixed.size) > _MOST_NUMBERS:
+        raise ValueError(
+            f"These chains would hold {numbers:,} numbers, and the limit is {_MOST_NUMBERS:,}. "
+            "Ask for fewer draws or chains."
+        )

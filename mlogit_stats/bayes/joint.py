@@ -1,0 +1,122 @@
+"""The likelihood times the priors of the coefficients."""
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy import sparse
+from scipy.special import expit
+
+from mlogit_stats.bayes.priors import GUESSING_BETA, Standardization, group_terms, plain_columns
+from mlogit_stats.core.arrays import Floats, Ints
+from mlogit_stats.core.family import Want
+from mlogit_stats.core.likelihood import Likelihood, Local
+from mlogit_stats.core.newton import Maximum, Newton
+from mlogit_stats.core.pieces import LocalPieces
+from mlogit_stats.fitting.observations import Observations
+from mlogit_stats.formula.design import Term
+
+_MOST_DENSE = 20_000  # entries, below which a sparse product is mostly overhead
+
+
+class Batch(NamedTuple):
+    """The deflections of one group in one equation, which share a standard deviation."""
+
+    equation: int
+    term: Term
+    place: slice  # among all deflections
+
+
+class Joint:
+    """The log posterior but for the deflections' prior, which depends on more parameters.
+
+    A point holds `n_plain` values, which are the standardized coefficients and then the log odds
+    of any guessing share, followed by the deflections.
+    """
+
+    def __init__(self, observations: Observations, prior_scale: float) -> None:
+        spec, problem = observations.spec, observations.problem
+        self.fixed, width = spec.fixed, spec.fixed.shape[1]
+        self.likelihood = Likelihood(spec.family, LocalPieces(problem.blocks.collect(lambda b: b)))
+
+        standardization = Standardization.of(observations)
+        columns = [plain_columns(side) for side in spec.sides]
+        self.guesses = spec.family.n_equations > len(spec.sides)
+        columns += [np.zeros(1, dtype=int)] * self.guesses
+        maps = [standardization.to_raw(free) for free in columns]
+        cells = [equation * width + free for equation, free in enumerate(columns)]
+        self.n_plain = sum(map(len, columns))
+
+        self.batches: list[Batch] = []
+        start = 0
+        for equation, side in enumerate(spec.sides):
+            for term in group_terms(side):
+                self.batches.append(Batch(equation, term, slice(start, start + len(term.columns))))
+                cells.append(equation * width + np.array(term.columns))
+                start += len(term.columns)
+        self.size = self.n_plain + start
+
+        placed: Ints = np.concatenate(cells)
+        to_cells = sparse.eye_array(spec.fixed.size, format="csc")[:, placed]
+        self._to_raw = to_cells @ sparse.block_diag([*maps, sparse.eye_array(start)], "csr")
+        inward = sparse.csr_array(problem.scaling.inward.T)
+        forward = sparse.block_diag([inward] * len(columns), "csr") @ self._to_raw
+        self._forward, self._backward = _quickest(forward), _quickest(forward.T)
+        self._origin = (spec.fixed @ problem.scaling.inward).ravel()
+        self._precision = np.zeros(self.size)
+        self._precision[: self.n_plain - self.guesses] = prior_scale**-2.0
+
+    def __call__(self, point: Floats, want: Want) -> Local:
+        pull, last = self._precision * point, self.n_plain - 1
+        prior = -0.5 * pull.dot(point)
+        if self.guesses:
+            log_odds, point = float(point[last]), point.copy()
+            point[last] = share = float(expit(log_odds))
+        coef = self._forward.dot(point)
+        coef += self._origin
+        value, score, information = self.likelihood(coef.reshape(len(self.fixed), -1), want)
+        score = self._backward.dot(score)
+        score -= pull
+        if information.size:
+            information = self._backward @ (self._backward @ information).T
+            information.flat[:: self.size + 1] += self._precision
+        if self.guesses:
+            (a, b), slope = GUESSING_BETA, share * (1 - share)
+            prior += a * log_odds - (a + b) * np.logaddexp(0, log_odds)
+            score[last] = score[last] * slope + a - (a + b) * share
+            if information.size:  # less a term in the score, which could make it negative
+                information[last] *= slope
+                information[:, last] *= slope
+                information[last, last] += (a + b) * slope
+        return Local(value + prior, score, information)
+
+    def start(self) -> Floats:
+        """Even odds, and the prior's mean for any guessing share."""
+        point = np.zeros(self.size)
+        if self.guesses:
+            point[self.n_plain - 1] = math.log(GUESSING_BETA[0] / GUESSING_BETA[1])
+        return point
+
+    def mode(self, start: Floats, deflection_precision: Floats | float = 0.0) -> Maximum:
+        """The highest point when the deflections' standard deviations are known."""
+        precision = np.zeros(self.size)
+        precision[self.n_plain :] = deflection_precision
+
+        def objective(point: Floats, want: Want) -> Local:
+            (value, score, information), pull = self(point, want), precision * point
+            information.flat[:: self.size + 1] += precision
+            return Local(value - pull @ point / 2, score - pull, information)
+
+        return Newton(1e-4, maxiter=200, exact=False).maximize(objective, start)
+
+    def coefficients(self, points: Floats) -> Floats:
+        """Rows of points as raw coefficients: points × equations × design columns."""
+        raw = np.ascontiguousarray((self._to_raw @ points.T).T).reshape(-1, *self.fixed.shape)
+        raw += self.fixed
+        if self.guesses:
+            raw[:, -1, 0] = expit(raw[:, -1, 0])
+        return raw
+
+
+def _quickest(matrix: Any) -> Any:
+    return matrix.toarray() if math.prod(matrix.shape) < _MOST_DENSE else matrix.tocsr()

@@ -1,0 +1,47 @@
+"""A model's Bayesian fit."""
+
+from typing import Any
+
+from mlogit_stats.bayes.fitting import alerts, fit_posterior
+from mlogit_stats.errors import strict_keywords, warn
+from mlogit_stats.fitting.observations import Observations, present
+from mlogit_stats.results.posterior import BayesResults
+
+
+class Bayesian:
+    observations: Observations | None
+
+    @strict_keywords
+    def fit_bayes(
+        self,
+        *,
+        draws: int = 1000,
+        chains: int = 4,
+        seed: Any = None,
+        prior_scale: float = 20,
+        tune: int = 300,
+        target_accept: float | None = None,
+    ) -> BayesResults:
+        """Sample the posterior with NUTS. This needs the ``bayes`` extra.
+
+        Parameters
+        ----------
+        draws : int
+            The draws to keep from each chain.
+        chains : int
+        seed : int or numpy.random.Generator, optional
+            The same seed gives the same draws. The summary shows the one that was used.
+        prior_scale : float
+            The standard deviation of the Normal prior on each coefficient of the standardized
+            predictors, intercepts too.
+        tune : int
+            The warm-up draws of each chain.
+        target_accept : float, optional
+            Nearer to 1 gives smaller, safer steps. By default 0.8, and chains that diverge are
+            run again at 0.95 and then 0.995.
+        """
+        observations = present(self.observations)
+        fit = fit_posterior(observations, draws, tune, chains, seed, prior_scale, target_accept)
+        for message, category in alerts(fit):
+            warn(message, category)
+        return BayesResults(self, fit)

@@ -1,0 +1,139 @@
+"""The result of sampling a posterior."""
+
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+
+from mlogit_stats.bayes import tables
+from mlogit_stats.bayes.convergence import sampling_faults
+from mlogit_stats.bayes.fitting import rediagnosed
+from mlogit_stats.bayes.posterior import parameter_draws, parameter_names
+from mlogit_stats.errors import strict_keywords
+from mlogit_stats.inference.quantity import check_alpha, highest_density
+from mlogit_stats.report.document import Document
+from mlogit_stats.report.posterior_summary import posterior_summary
+from mlogit_stats.results.effects import Effects
+from mlogit_stats.results.plots import Plots
+from mlogit_stats.results.saving import Saving
+
+
+class BayesResults(Effects, Plots, Saving):
+    """The posterior of a softmax, tree or logit, on the raw scale.
+
+    Every estimate is a posterior mean, every ``std_error`` a posterior standard deviation, and
+    every interval a highest-density interval (HDI).
+    """
+
+    @cached_property
+    def _names(self) -> pd.Index:
+        return pd.Index(parameter_names(self._fit.spec))
+
+    @property
+    def draws(self) -> pd.DataFrame:
+        """A column for each parameter, and a row for each draw, indexed by chain and draw."""
+        shape = self._fit.posterior.diverging.shape
+        index = pd.MultiIndex.from_product(list(map(range, shape)), names=["chain", "draw"])
+        return pd.DataFrame(parameter_draws(self._fit), index=index, columns=self._names)
+
+    @property
+    def params(self) -> pd.Series:
+        """The posterior means, equation by equation, named ``outcome:term``."""
+        return self.draws.mean()
+
+    @property
+    def bse(self) -> pd.Series:
+        """The posterior standard deviations."""
+        return self.draws.std()
+
+    @property
+    def converged(self) -> bool:
+        """Whether the chains mixed, and none diverged."""
+        return not sampling_faults(self._fit.posterior, list(self._names))
+
+    @property
+    def aliased(self) -> list[str]:
+        """The parameters whose columns repeat one another, so that the prior decides them."""
+        return list(self._fit.posterior.aliased)
+
+    @property
+    def separated(self) -> list[str]:
+        """The parameters that the data do not bound, so that the prior decides their size."""
+        return list(self._fit.posterior.separated)
+
+    def cov_params(self, r_matrix: Any = None, column: Any = None) -> pd.DataFrame:
+        """The posterior covariance.
+
+        Parameters
+        ----------
+        r_matrix : array, optional
+            Give the covariance of these linear combinations of the parameters instead.
+        column : list, optional
+            Give only that of these parameters, by name or position.
+        """
+        draws = self.draws
+        if r_matrix is not None:
+            draws = draws @ np.atleast_2d(r_matrix).T
+        if column is not None:
+            draws = draws[[c if isinstance(c, str) else draws.columns[c] for c in np.ravel(column)]]
+        return draws.cov()
+
+    @strict_keywords
+    def conf_int(self, alpha: float = 0.05) -> pd.DataFrame:
+        """Each parameter's HDI, in the columns 0 and 1. `alpha` of 0.05 gives 95%."""
+        check_alpha(alpha)
+        limits = highest_density(parameter_draws(self._fit), 1 - alpha)
+        return pd.DataFrame(np.column_stack(limits), index=self._names)
+
+    @strict_keywords
+    def tidy(self, exponentiate: bool = False, alpha: float = 0.05) -> pd.DataFrame:
+        """A row for each parameter, with its mean, spread, HDI, mode, ESS and R-hat.
+
+        Parameters
+        ----------
+        exponentiate : bool
+            Give the coefficients' mean, mode and HDI as odds ratios. ``std_error``, a group's
+            standard deviation and the guessing share stay as they are.
+        alpha : float
+            0.05 gives 95% intervals.
+        """
+        return tables.tidy(self._fit, exponentiate, alpha)
+
+    @strict_keywords
+    def summary(self, alpha: float = 0.05) -> Document:
+        """The fit as a report: text, or ``as_html()``, ``as_latex()`` and ``as_markdown()``."""
+        return posterior_summary(self._fit, alpha)
+
+    @strict_keywords
+    def contrast(self, contrasts: Any, rope: Any = None, alpha: float = 0.05) -> pd.DataFrame:
+        """The posterior of linear combinations of parameters, with its share above zero.
+
+        Parameters
+        ----------
+        contrasts : str or list of str
+            Such as ``"b:x - c:x"`` or ``"b:site[A] - (b:site[B] + b:site[C]) / 2"``.
+        rope : float or (float, float), optional
+            A region of practical equivalence, or its half-width about zero. The column
+            ``prob_in_rope`` gives the share of the posterior inside it.
+        alpha : float
+            0.05 gives 95% intervals.
+        """
+        return tables.contrast(self._fit, contrasts, rope, alpha)
+
+    def relevel(self, reference: Any) -> Self:
+        """The same posterior against another reference outcome. The priors stay as fitted."""
+        if self._fit.posterior.group_sd.size and self.tree is None:
+            raise ValueError(
+                "A group has a standard deviation for each outcome against the reference, so "
+                "another reference makes another model. Fit that one with reference=, or use "
+                "odds_ratios(pairs=True)."
+            )
+        other = super().relevel(reference)
+        return type(self)(other.model, rediagnosed(other._fit))
+
+    def __repr__(self) -> str:
+        return self.summary().as_text()
+
+    def _repr_html_(self) -> str:
+        return self.summary().as_html()
