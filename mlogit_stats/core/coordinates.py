@@ -45,6 +45,12 @@ class Subspace:
             return matrix
         return self.lower(self.lower(matrix).T)
 
+    def lift_both(self, matrix: Floats) -> Floats:
+        """A symmetric matrix on the axes, in the outer space."""
+        if self.axes.ndim == 1 and self.size == len(self.origin):
+            return matrix
+        return self.lift(self.lift(matrix).T)
+
     def at(self, point: Floats) -> Floats:
         return self.origin + self.lift(point)
 

@@ -62,7 +62,7 @@ class Likelihood:
             )
 
         value, score, grams = self.blocks.total(block_sums)
-        information = _NOT_WANTED if grams is None else assemble(family, grams)
+        information = _NOT_WANTED if grams is None else assemble(family.pairs, grams)
         return Local(float(value), score.ravel(), information)
 
 
@@ -76,10 +76,17 @@ def row_derivatives(
     return family.derivatives(eta, block.outcome, want)
 
 
-def assemble(family: Family, grams: Floats) -> Floats:
-    """The symmetric matrix over all coefficients that has these blocks at the family's pairs."""
-    n_equations, size = family.n_equations, grams.shape[1]
-    whole = np.zeros((n_equations, size, n_equations, size))
+def pair_blocks(family: Family, whole: Floats) -> Floats:
+    """The blocks, at the family's pairs of equations, of a matrix over all coefficients."""
+    size = len(whole) // family.n_equations
     first, second = family.pairs
+    return whole.reshape(-1, size, family.n_equations, size)[first, :, second]
+
+
+def assemble(pairs: Ints, grams: Floats) -> Floats:
+    """The symmetric matrix over all coefficients that has these blocks at these pairs."""
+    n_equations, size = pairs.max() + 1, grams.shape[1]
+    whole = np.zeros((n_equations, size, n_equations, size))
+    first, second = pairs
     whole[first, :, second] = whole[second, :, first] = grams
     return whole.reshape(n_equations * size, -1)

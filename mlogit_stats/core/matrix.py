@@ -1,4 +1,4 @@
-"""The design on a block of rows, and the three products that a fit needs of it."""
+"""The design on a block of rows, and the products that a fit needs of it."""
 
 from dataclasses import dataclass
 
@@ -42,12 +42,34 @@ class Matrix:
         product += (self.sparse @ coef[:, split:].T).T
         return product
 
-    def sums(self, weights: Floats) -> Floats:
+    def sums(self, weights: Floats | csr_array) -> Floats:
         """Σ w x for each row of `weights`: weightings × columns."""
         dense = weights @ self.dense.T
         if self.sparse is None:
             return dense
-        return np.hstack([dense, (self.sparse.T @ weights.T).T])
+        sparse = (self.sparse.T @ weights.T).T
+        return np.hstack([dense, sparse if isinstance(sparse, np.ndarray) else sparse.toarray()])
+
+    def quadratic_forms(self, matrices: Floats) -> Floats:
+        """xᵀ M x for each of some square matrices: matrices × rows."""
+        dense, sparse, split = self.dense, self.sparse, len(self.dense)
+        forms = np.array(
+            [np.einsum("ij,ij->j", m[:split, :split] @ dense, dense) for m in matrices]
+        )
+        if sparse is None:
+            return forms
+
+        # Every pair (a, b) of stored entries in one row.
+        per_row = np.diff(sparse.indptr)
+        row = np.repeat(np.arange(self.n_rows), per_row**2)
+        within = np.arange(len(row)) - (np.cumsum(per_row**2) - per_row**2)[row]
+        a, b = np.divmod(within, per_row[row]) + sparse.indptr[row]
+        products = sparse.data[a] * sparse.data[b]
+        for form, m in zip(forms, matrices, strict=True):
+            form += np.einsum("ij,ji->i", sparse @ (m[split:, :split] + m[:split, split:].T), dense)
+            entries = m[split:, split:][sparse.indices[a], sparse.indices[b]]
+            form += np.bincount(row, products * entries, self.n_rows)
+        return forms
 
     def grams(self, weights: Floats) -> Floats:
         """Σ w x xᵀ for each row of `weights`: weightings × columns × columns."""

@@ -104,6 +104,8 @@ class Problem:
             guess = internal.lower_both(near.information)
             away = (near.coef @ self.scaling.inward).ravel() - internal.origin
             return solve(cholesky(guess)[0], internal.lower(near.information @ away)), guess
+        if near is not None and near.cone is None:
+            return coordinates.nearest(near.coef @ self.scaling.inward), None
 
         null = np.zeros((self.family.n_equations, self.scaling.inward.shape[1]))
         null[:, 0] = self.family.link(np.maximum(self.totals / self.totals.sum(), 1e-12))
@@ -188,7 +190,7 @@ class Problem:
         if cone is not None and moving is not None:
             point, root = moving.at(point), moving.lift(root)
         elif top.converged:
-            information = internal.lift(internal.lift(top.information).T)
+            information = internal.lift_both(top.information)
         return Estimate(
             coef=coordinates.raw(point),
             root=coordinates.raw_directions(root),

@@ -108,7 +108,11 @@ class Separation:
     def _flat(self, margins: _Margins, chosen: Callable[[Block], Flags]) -> Floats:
         """The directions that change none of the chosen margins."""
         grams = self.blocks.total(lambda block: margins.grams(block, chosen(block)))
-        return null_space(self.coordinates.internal.lower_both(assemble(self.family, grams)))
+        gram = assemble(self.family.pairs, grams)
+        # An equation without margins, such as a guessing share's, cannot run off.
+        bounded = np.flatnonzero(np.repeat(~self.family.margins.any(axis=0), grams.shape[1]))
+        gram[bounded, bounded] = 1
+        return null_space(self.coordinates.internal.lower_both(gram))
 
     def _widest_direction(self, margins: _Margins, span: Floats) -> Floats | None:
         """A direction within `span` that raises every margin that any direction can."""

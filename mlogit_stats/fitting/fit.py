@@ -4,15 +4,24 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 from scipy.special import gammaln, xlogy
 
 from mlogit_stats.core.arrays import Floats, Ints
 from mlogit_stats.core.estimate import Estimate
+from mlogit_stats.core.guessing_search import GuessingSearch
+from mlogit_stats.fitting.estimation import check_estimable, maximize
 from mlogit_stats.fitting.observations import Observations, present
 from mlogit_stats.fitting.specification import Specification
 from mlogit_stats.formula import Sample
+
+_SURPASSED = (
+    "This is only a local maximum: the guessing likelihood rises higher as the coefficients grow "
+    "without bound, with every misplaced row counted as a guess. Use fit_bayes(), whose prior "
+    "keeps them finite."
+)
 
 
 @dataclass(frozen=True)
@@ -40,6 +49,14 @@ class Covariance:
 
 
 @dataclass(frozen=True)
+class GuessingShare:
+    """What the likelihood says of an estimated guessing share."""
+
+    lr_statistic: float  # against a share of zero
+    profile: Floats  # shares, above the signed roots of their likelihood-ratio statistics
+
+
+@dataclass(frozen=True)
 class Fit:
     """`estimate.loglik` leaves out the binomial constant, so it is comparable between models."""
 
@@ -50,6 +67,9 @@ class Fit:
     covariance: Covariance = field(default_factory=Covariance)
     penalty: str | None = None
     draws: Floats | None = None  # of a posterior: draws × equations × design columns
+    posterior: Any = None  # the sampler's account of those draws
+    guessing: GuessingShare | None = None
+    alerts: tuple[str, ...] = ()  # doubts about the numbers, to be read before them
 
     @property
     def observations(self) -> Observations:
@@ -72,28 +92,45 @@ class Fit:
         return [] if cone is None else list(self.spec.names[cone.signs.flat[self.spec.cells] != 0])
 
 
-def fit_likelihood(observations: Observations, maxiter: int = 100) -> Fit:
-    """The maximum-likelihood fit."""
+def fit_likelihood(observations: Observations, penalty: str | None, maxiter: int) -> Fit:
+    """The fit that maximizes the likelihood, with or without a penalty."""
     spec = observations.spec
-    estimate = observations.problem.fit(spec.columns, spec.fixed, maxiter=maxiter)
-    return Fit(spec, estimate, gather_facts(observations), observations)
+    check_estimable(spec, penalty)
+    problem, facts = observations.problem, gather_facts(observations)
+    if not spec.scheme.guessing:
+        estimate = maximize(problem, spec, penalty, spec.columns, spec.fixed, maxiter=maxiter)
+        return Fit(spec, estimate, facts, observations, penalty=penalty)
+
+    search = GuessingSearch(problem, spec.columns, spec.fixed, maxiter)
+    estimate, surpassed = search.maximize()
+    guessing = None
+    if spec.scheme.guessing is True:
+        gain = estimate.loglik - search.at_share(0.0, search.plain_start).loglik
+        guessing = GuessingShare(
+            2 * gain if estimate.coef[-1, 0] else 0.0, search.profile(estimate)
+        )
+    alerts = (_SURPASSED,) * surpassed
+    return Fit(spec, estimate, facts, observations, guessing=guessing, alerts=alerts)
 
 
 def refit(
     fit: Fit, columns: Sequence[Ints], fixed: Floats, near: Estimate | None = None
 ) -> Estimate:
     """The same kind of fit with other coefficients free; compare fits by their `objective`."""
-    return fit.observations.problem.fit(columns, fixed, near or fit.estimate)
+    problem = fit.observations.problem
+    return maximize(problem, fit.spec, fit.penalty, columns, fixed, near or fit.estimate)
 
 
 def gather_facts(observations: Observations) -> Facts:
     spec, problem = observations.spec, observations.problem
     totals = problem.totals
     intercepts = [np.zeros(int(side.intercept), dtype=int) for side in spec.sides]
-    if all(side.intercept for side in spec.sides) and not spec.fixed.any():
+    no_guessing = [np.empty(0, dtype=int)] * (len(spec.columns) - len(intercepts))
+    shares_are_free = not (spec.fixed.any() or isinstance(spec.scheme.guessing, float))
+    if shares_are_free and all(side.intercept for side in spec.sides):
         null_loglik = float(xlogy(totals, totals / totals.sum()).sum())
     else:
-        null_loglik = problem.fit(intercepts, spec.fixed).loglik
+        null_loglik = problem.fit(intercepts + no_guessing, spec.fixed).loglik
 
     binomial = (0.0, 0.0)
     if spec.grouped_binomial:

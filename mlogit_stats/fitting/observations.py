@@ -7,11 +7,12 @@ from functools import cached_property, partial
 from typing import Any, Self
 
 import numpy as np
+import pandas as pd
 
 from mlogit_stats.core.likelihood import Block
 from mlogit_stats.core.pieces import LocalPieces, Pieces, slices
 from mlogit_stats.core.problem import Problem
-from mlogit_stats.errors import DataError
+from mlogit_stats.errors import DataError, listing
 from mlogit_stats.fitting.specification import Specification
 from mlogit_stats.fitting.trials import collapse, spread_out, to_block
 from mlogit_stats.formula import Prepared, Sample
@@ -43,12 +44,21 @@ class Observations(ABC):
         """A column of the user's frame, or values aligned with it, on the rows of `sample`."""
 
     @abstractmethod
+    def clustered(self, name_or_values: Any) -> Pieces[tuple[Sample, np.ndarray]]:
+        """`chunks`, each with its rows' cluster labels, none of them missing."""
+
+    @abstractmethod
     def _fitted_chunks(self) -> tuple[Pieces[Sample], Pieces[Sample] | None]:
         """Chunks with the same likelihood as the rows, and a pilot sample if they are many."""
 
     def blocks(self, chunks: Pieces[Sample]) -> Pieces[Block]:
         """The chunks' trials with their raw columns, made afresh at each reading."""
         return chunks.map(partial(to_block, self.spec.design))
+
+    @property
+    def row_blocks(self) -> Pieces[Block]:
+        """The trials of `chunks`, one for one, on the problem's standardized columns."""
+        return self.blocks(self.chunks).map(self.problem.scaling.apply_to_block)
 
     @cached_property
     def problem(self) -> Problem:
@@ -95,6 +105,18 @@ class LocalObservations(Observations):
     def column(self, name_or_values: Any) -> np.ndarray:
         return self._prepared.column(name_or_values)
 
+    def clustered(self, name_or_values: Any) -> Pieces[tuple[Sample, np.ndarray]]:
+        sample, labels = self.sample, self.column(name_or_values)
+        if labels.ndim > 1:
+            raise DataError("Clusters come from one column; two-way clustering is not offered.")
+        codes = pd.factorize(labels)[0]
+        if (codes < 0).any():
+            raise DataError(
+                f"The cluster is missing in {(codes < 0).sum():,} rows, first "
+                f"{listing([sample.index[codes.argmin()]])}. Fill it in, or leave those rows out."
+            )
+        return LocalPieces(_runs(self.spec, sample), lambda rows: (sample.take(rows), codes[rows]))
+
     def _fitted_chunks(self) -> tuple[Pieces[Sample], Pieces[Sample] | None]:
         sample = collapse(self.sample)
         size = pilot_size(self.spec, len(sample))
@@ -109,9 +131,13 @@ def pilot_size(spec: Specification, n_rows: int) -> int:
 
 
 def in_chunks(spec: Specification, sample: Sample) -> Pieces[Sample]:
+    return LocalPieces(_runs(spec, sample), sample.take)
+
+
+def _runs(spec: Specification, sample: Sample) -> list[slice]:
     """Runs of rows that stay in cache, yet outweigh the calls on them and the sums they return."""
     width = len(spec.design.columns)
     most = max(1024, 16 * width, min(16384, 40_000 // spec.family.n_equations))
     if width > 24 and spec.design.matrix(sample.take(slice(0))).sparse is not None:
         most = max(most, width**2 // 2)
-    return LocalPieces(slices(len(sample), most), sample.take)
+    return slices(len(sample), most)

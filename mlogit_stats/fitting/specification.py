@@ -1,8 +1,9 @@
 """A model in the user's labels, without any rows."""
 
 from collections.abc import Hashable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
+from numbers import Real
 from typing import NamedTuple
 
 import numpy as np
@@ -10,6 +11,7 @@ import pandas as pd
 
 from mlogit_stats.core.arrays import Floats, Ints
 from mlogit_stats.core.family import Family
+from mlogit_stats.core.guessing import GuessingFamily
 from mlogit_stats.core.tree import Split, Tree
 from mlogit_stats.formula import Design, Response, Side
 
@@ -38,6 +40,20 @@ class Scheme:
     tree: Tree | None = None
     binary: bool = False
     log_odds: bool = True
+    guessing: bool | float = False
+
+    def with_guessing(self, guessing: bool | float) -> "Scheme":
+        """With a share of outcomes drawn at random: True to estimate it, or its value."""
+        if isinstance(guessing, bool | np.bool_):
+            guessing = bool(guessing)
+        elif not (isinstance(guessing, Real) and 0 <= float(guessing) < 1):
+            raise ValueError(
+                f"guessing must be True, or a share from 0 up to but not 1, not {guessing!r}."
+            )
+        if not guessing:
+            return self
+        family = GuessingFamily(self.family, None if guessing is True else float(guessing))
+        return replace(self, family=family, guessing=guessing is True or float(guessing))
 
 
 class Parameter(NamedTuple):
@@ -76,7 +92,8 @@ class Specification:
     @cached_property
     def columns(self) -> list[Ints]:
         """The design columns that each equation estimates."""
-        return [np.array(side.columns, dtype=int) for side in self.sides]
+        columns = [side.columns for side in self.sides] + [(0,)] * (self.scheme.guessing is True)
+        return [np.array(each, dtype=int) for each in columns]
 
     @property
     def estimated_columns(self) -> list[int]:
@@ -105,6 +122,8 @@ class Specification:
                 term = self.design.columns[column].name
                 name = term if self.scheme.binary else f"{split.name}:{term}"
                 parameters.append(Parameter(name, split.name, term, equation, column))
+        if self.scheme.guessing is True:
+            parameters.append(Parameter("guessing", "", "guessing", len(self.sides), 0))
         return parameters
 
     @cached_property

@@ -13,7 +13,7 @@ def with_weight_type(prepared: Prepared, weight_type: str | None) -> tuple[Prepa
     weights = prepared.sample.weights
     if weight_type is None:
         if weights is not None:
-            check_whole(weights, prepared.weights_name)
+            _check_whole(weights, prepared.weights_name)
         return prepared, "frequency"
 
     check_choice("weight_type", weight_type, ("frequency", "sampling"))
@@ -25,8 +25,12 @@ def with_weight_type(prepared: Prepared, weight_type: str | None) -> tuple[Prepa
     return replace(prepared, sample=sample), weight_type
 
 
-def check_whole(weights: np.ndarray, name: str | None) -> None:
-    fractional = weights[abs(weights - np.rint(weights)) > 1e-9]
+def is_whole(weights: np.ndarray) -> np.ndarray:
+    return abs(weights - np.rint(weights)) <= 1e-9
+
+
+def _check_whole(weights: np.ndarray, name: str | None) -> None:
+    fractional = weights[~is_whole(weights)]
     if len(fractional):
         raise DataError(
             f"The weights in {name or 'weights'!r} are not all whole numbers ({fractional[0]:g}), "

@@ -8,6 +8,7 @@ import pandas as pd
 from mlogit_stats.core.arrays import Floats
 from mlogit_stats.fitting.fit import Fit
 from mlogit_stats.fitting.specification import Specification
+from mlogit_stats.inference.guessing import share_row
 from mlogit_stats.inference.quantity import (
     EXPONENTIAL,
     IDENTITY,
@@ -17,14 +18,25 @@ from mlogit_stats.inference.quantity import (
 )
 
 
+def parameter_columns(fit: Fit, alpha: float, exponentiate: bool = False) -> dict[str, Floats]:
+    """Every parameter's estimate, error, test and interval."""
+    quantity = Coefficients(fit.spec.cells)
+    columns = summarize(fit, quantity, alpha, EXPONENTIAL if exponentiate else IDENTITY)
+    if fit.spec.scheme.guessing is True:
+        share = summarize(fit, Coefficients(fit.spec.cells[-1:]), alpha)
+        row = {name: float(values[0]) for name, values in share.items()}
+        for name, value in (share_row(fit, row, alpha) if fit.draws is None else row).items():
+            columns[name][-1] = value
+    return columns
+
+
 def tidy(fit: Fit, exponentiate: bool, alpha: float) -> pd.DataFrame:
     spec = fit.spec
-    scale = EXPONENTIAL if exponentiate else IDENTITY
     labels = {
         "equation": [parameter.equation_name for parameter in spec.parameters],
         "term": [parameter.term for parameter in spec.parameters],
     }
-    return pd.DataFrame(labels | summarize(fit, Coefficients(spec.cells), alpha, scale))
+    return pd.DataFrame(labels | parameter_columns(fit, alpha, exponentiate))
 
 
 def coefficient_matrix(spec: Specification, values: Floats) -> pd.DataFrame:
@@ -44,7 +56,8 @@ def odds_ratios(fit: Fit, pairs: bool, alpha: float) -> pd.DataFrame:
     if not spec.scheme.log_odds:
         raise ValueError("This model's coefficients are not log odds, so it has no odds ratios.")
     if not pairs:
-        return tidy(fit, True, alpha)
+        table = tidy(fit, True, alpha)
+        return table.iloc[:-1] if spec.scheme.guessing is True else table
 
     outcomes, columns = spec.outcome_contrasts(), spec.sides[0].columns
     picks = np.eye(len(spec.design.columns))[list(columns)]

@@ -40,7 +40,7 @@ def draw_batches(draws: Floats, n_rows: int) -> list[Floats]:
     return [draws[part] for part in slices(len(draws), most) if part.stop > part.start]
 
 
-def _posterior_mean(draws: Floats, x: Matrix, function: Callable[[Floats], Floats]) -> Floats:
+def posterior_mean(draws: Floats, x: Matrix, function: Callable[[Floats], Floats]) -> Floats:
     sums = (
         np.stack(np.split(function(drawn_predictors(batch, x)), len(batch), axis=1)).sum(axis=0)
         for batch in draw_batches(draws, x.n_rows)
@@ -72,7 +72,7 @@ class _Predictor:
             return self.family.probabilities(self._sharpened(eta))
 
         if self.fit.draws is not None:
-            return _posterior_mean(self.fit.draws, x, from_predictors)
+            return posterior_mean(self.fit.draws, x, from_predictors)
         estimate = self.fit.estimate
         if self.gain == 0 or np.isinf(self.gain):
             eta, unknown = estimate.predictors(self.family, x, fitted=self.fitted or not self.gain)
@@ -94,7 +94,7 @@ class _Predictor:
 
     def branch(self, x: Matrix) -> Floats:
         if self.fit.draws is not None:
-            drawn = _posterior_mean(
+            drawn = posterior_mean(
                 self.fit.draws, x, lambda eta: self.family.branches(self._sharpened(eta))
             )
             return drawn[: self.n_equations]

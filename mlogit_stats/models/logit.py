@@ -17,7 +17,9 @@ class Logit(Softmax):
     """
 
     @classmethod
-    def scheme(cls, response: Response, reference: Hashable | None) -> Scheme:
+    def scheme(
+        cls, response: Response, reference: Hashable | None, guessing: bool | float = False
+    ) -> Scheme:
         if len(response.labels) != 2:
             raise DataError(
                 f"A logit needs two outcomes, but {response.name!r} has {len(response.labels)}: "
@@ -25,5 +27,5 @@ class Logit(Softmax):
             )
         if reference is None and response.kind == "counts":
             reference = response.labels[1]
-        scheme = super().scheme(response, reference)
+        scheme = super().scheme(response, reference, guessing)
         return replace(scheme, title="Logistic regression", binary=True)

@@ -29,9 +29,10 @@ class NestedDichotomies(Model):
         offset: Any = None,
         subset: Any = None,
         missing: str = "drop",
+        guessing: bool | float = False,
     ) -> None:
         rows = {"weights": weights, "weight_type": weight_type, "subset": subset}
-        options = {"tree": Tree(tree).as_dict(), "formulas": {}}
+        options = {"tree": Tree(tree).as_dict(), "formulas": {}, "guessing": guessing}
         self._use_arrays(endog, exog, options, offset=offset, missing=missing, **rows)
 
     @classmethod
@@ -47,6 +48,7 @@ class NestedDichotomies(Model):
         weight_type: str | None = None,
         subset: Any = None,
         missing: str = "drop",
+        guessing: bool | float = False,
     ) -> Self:
         """Nested dichotomies from an R-like formula; call the model's ``fit()``.
 
@@ -57,7 +59,7 @@ class NestedDichotomies(Model):
             is for the odds of its first branch against its second.
         formulas : dict, optional
             A right-hand side of its own, such as ``"~ children"``, for some splits by name.
-        formula, data, weights, weight_type, subset, missing
+        formula, data, weights, weight_type, subset, missing, guessing
             As for `softmax`.
 
         Examples
@@ -73,7 +75,7 @@ class NestedDichotomies(Model):
             if name not in splits:
                 raise FormulaError(f"The tree has no split {name!r}. {suggestion(name, splits)}")
         rows = {"weights": weights, "weight_type": weight_type, "subset": subset}
-        options = {"tree": splits, "formulas": dict(formulas or {})}
+        options = {"tree": splits, "formulas": dict(formulas or {}), "guessing": guessing}
         return cls._on_formula(formula, data, options, missing=missing, **rows)
 
     @property
@@ -85,7 +87,13 @@ class NestedDichotomies(Model):
         return list(options["formulas"].values())
 
     @classmethod
-    def scheme(cls, response: Response, tree: Any, formulas: Mapping[str, str]) -> Scheme:
+    def scheme(
+        cls,
+        response: Response,
+        tree: Any,
+        formulas: Mapping[str, str],
+        guessing: bool | float = False,
+    ) -> Scheme:
         tree, labels = Tree(tree), response.labels
         tree.check_covers(labels, response.name)
         family = DichotomiesFamily(
@@ -96,4 +104,5 @@ class NestedDichotomies(Model):
         )
         own_side = {name: position for position, name in enumerate(formulas, start=1)}
         sides = tuple(own_side.get(split.name, 0) for split in tree.splits)
-        return Scheme("Nested dichotomies", family, tree.splits, sides, tree=tree)
+        scheme = Scheme("Nested dichotomies", family, tree.splits, sides, tree=tree)
+        return scheme.with_guessing(guessing)

@@ -22,7 +22,7 @@ class Softmax(Model):
         The design. As in statsmodels, no intercept is added: include a column of ones.
     offset : array, optional
         Added to every linear predictor.
-    reference, weights, weight_type, subset, missing
+    reference, weights, weight_type, subset, missing, guessing
         As for `softmax`.
     """
 
@@ -38,10 +38,16 @@ class Softmax(Model):
         offset: Any = None,
         subset: Any = None,
         missing: str = "drop",
+        guessing: bool | float = False,
     ) -> None:
         rows = {"weights": weights, "weight_type": weight_type, "subset": subset}
         self._use_arrays(
-            endog, exog, {"reference": reference}, offset=offset, missing=missing, **rows
+            endog,
+            exog,
+            {"reference": reference, "guessing": guessing},
+            offset=offset,
+            missing=missing,
+            **rows,
         )
 
     @classmethod
@@ -56,6 +62,7 @@ class Softmax(Model):
         weight_type: str | None = None,
         subset: Any = None,
         missing: str = "drop",
+        guessing: bool | float = False,
     ) -> Self:
         """A model from an R-like formula; call its ``fit()``.
 
@@ -80,6 +87,9 @@ class Softmax(Model):
             A flag for each row, or the labels of the rows to use.
         missing : {"drop", "raise"}
             What to do with rows that lack a value that the model needs.
+        guessing : bool or float
+            Allow for outliers, as a share of outcomes guessed at random. True estimates the
+            share, as a last parameter named ``guessing``; a number fixes it.
 
         Examples
         --------
@@ -91,10 +101,14 @@ class Softmax(Model):
         Gentoo      -26.8950       0.0061
         """
         rows = {"weights": weights, "weight_type": weight_type, "subset": subset}
-        return cls._on_formula(formula, data, {"reference": reference}, missing=missing, **rows)
+        return cls._on_formula(
+            formula, data, {"reference": reference, "guessing": guessing}, missing=missing, **rows
+        )
 
     @classmethod
-    def scheme(cls, response: Response, reference: Hashable | None) -> Scheme:
+    def scheme(
+        cls, response: Response, reference: Hashable | None, guessing: bool | float = False
+    ) -> Scheme:
         labels = response.labels
         if reference is not None and reference not in labels:
             raise DataError(
@@ -104,4 +118,5 @@ class Softmax(Model):
         family = SoftmaxFamily(len(labels), 0 if reference is None else labels.index(reference))
         reference = labels[family.reference]
         equations = tuple(Split(str(labels[k]), (labels[k],), (reference,)) for k in family.others)
-        return Scheme("Softmax regression", family, equations, (0,) * len(equations), reference)
+        scheme = Scheme("Softmax regression", family, equations, (0,) * len(equations), reference)
+        return scheme.with_guessing(guessing)

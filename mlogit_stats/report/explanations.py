@@ -7,6 +7,7 @@ import numpy as np
 
 from mlogit_stats.errors import AliasingWarning, ConvergenceWarning, SeparationWarning, listing
 from mlogit_stats.fitting.fit import Fit
+from mlogit_stats.inference.statistics import likelihood_objection
 from mlogit_stats.report.numbers import format_count
 
 _MOST_NAMED = 6
@@ -23,6 +24,7 @@ def in_words(items: Iterable[object], conjunction: str = "and") -> str:
 def troubles(fit: Fit) -> list[tuple[str, type[Warning]]]:
     """What a reader must know before the numbers, gravest first, with its kind of warning."""
     found = [
+        *((alert, ConvergenceWarning) for alert in fit.alerts),
         (_unconverged(fit), ConvergenceWarning),
         (_separation(fit), SeparationWarning),
         (_aliasing(fit), AliasingWarning),
@@ -30,8 +32,33 @@ def troubles(fit: Fit) -> list[tuple[str, type[Warning]]]:
     return [(message, category) for message, category in found if message]
 
 
+def method_notes(fit: Fit) -> list[str]:
+    """What a penalty or a guessing share means for the numbers."""
+    guessing, notes = fit.spec.scheme.guessing, []
+    if fit.penalty:
+        notes.append(
+            "The estimates maximize the likelihood with Firth's penalty; the log-likelihood is "
+            'reported without it. With few events, prefer conf_int(method="profile") and anova().'
+        )
+    if guessing:
+        share = "A share" if guessing is True else f"A fixed share ({guessing:g})"
+        notes.append(
+            f"{share} of the outcomes is taken to be guessed at random, and the coefficients "
+            "describe the rest. guess_probabilities() shows which rows look like guesses."
+        )
+    if fit.guessing is not None and not likelihood_objection(fit):
+        boundary = "The guessing share is at its boundary, 0: the data need no guessing. "
+        notes.append(
+            boundary
+            * (fit.guessing.lr_statistic == 0)
+            + "The share's interval is from the profile likelihood, and its test is the "
+            "likelihood-ratio test for a boundary (χ² on 1 df, with its p-value halved)."
+        )
+    return notes
+
+
 def _unconverged(fit: Fit) -> str:
-    if fit.estimate.converged:
+    if fit.estimate.converged or fit.draws is not None:
         return ""
     return (
         f"Not converged after {fit.estimate.iterations} iterations: these are not the "

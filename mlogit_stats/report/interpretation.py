@@ -12,8 +12,9 @@ import numpy as np
 from mlogit_stats.core.tree import Split
 from mlogit_stats.fitting.fit import Fit
 from mlogit_stats.formula import Column, Factor, Part, Side, Term
-from mlogit_stats.inference.quantity import EXPONENTIAL, Coefficients, summarize
-from mlogit_stats.report.explanations import in_words, troubles
+from mlogit_stats.inference.coefficients import parameter_columns
+from mlogit_stats.inference.quantity import EXPONENTIAL
+from mlogit_stats.report.explanations import in_words, method_notes, troubles
 from mlogit_stats.report.numbers import format_number
 
 # How much each logarithm rises when its argument doubles.
@@ -36,7 +37,7 @@ class _Change(NamedTuple):
 
 def interpret(fit: Fit, alpha: float) -> Sentences:
     spec = fit.spec
-    values = summarize(fit, Coefficients(spec.cells), alpha)
+    values = parameter_columns(fit, alpha)
     table = np.column_stack([values["estimate"], values["conf_low"], values["conf_high"]])
     numbers = {(p.equation, p.column): row for p, row in zip(spec.parameters, table, strict=True)}
     interval = f"{100 * (1 - alpha):g}% {'CI' if fit.draws is None else 'HDI'}"
@@ -46,6 +47,12 @@ def interpret(fit: Fit, alpha: float) -> Sentences:
         own = {column: numbers[equation, column] for column in side.columns}
         sentences = _Equation(fit, equation, side, own, interval).sentences()
         paragraphs.append("\n".join([_heading(fit, split), *(f"- {each}" for each in sentences)]))
+    if spec.scheme.guessing is True:
+        share, low, high = (f"{value:.1%}" for value in table[-1])
+        paragraphs.append(
+            f"An estimated {share} of outcomes are guesses ({interval} {low} to {high})."
+        )
+    paragraphs += method_notes(fit)
     closing = "These are associations, each with the other predictors held fixed."
     if spec.scheme.log_odds:
         closing += (

@@ -7,10 +7,10 @@ from mlogit_stats.core.arrays import Floats
 from mlogit_stats.core.tree import Split
 from mlogit_stats.fitting.fit import Fit
 from mlogit_stats.fitting.specification import Specification
-from mlogit_stats.inference.quantity import Coefficients, summarize
+from mlogit_stats.inference.coefficients import parameter_columns
 from mlogit_stats.inference.statistics import fit_statistics
 from mlogit_stats.report.document import Document, Row, Section, Table
-from mlogit_stats.report.explanations import troubles
+from mlogit_stats.report.explanations import method_notes, troubles
 from mlogit_stats.report.numbers import format_count, format_fixed, format_number, format_p
 
 Columns = Mapping[str, tuple[Floats, Callable[[float], str]]]
@@ -18,7 +18,7 @@ Columns = Mapping[str, tuple[Floats, Callable[[float], str]]]
 
 def summary(fit: Fit, alpha: float = 0.05) -> Document:
     spec = fit.spec
-    values = summarize(fit, Coefficients(spec.cells), alpha)
+    values = parameter_columns(fit, alpha)
     columns: Columns = {
         "Estimate": (values["estimate"], format_number),
         "Std. error": (values["std_error"], format_number),
@@ -33,7 +33,10 @@ def summary(fit: Fit, alpha: float = 0.05) -> Document:
         alerts=[message for message, _ in troubles(fit)],
         facts=[*data_facts(fit), *_statistics(fit)],
         tables=[parameter_table(spec, columns)],
-        notes=[f"{scale}Standard errors are {fit.covariance.description}; intervals are Wald's."],
+        notes=[
+            f"{scale}Standard errors are {fit.covariance.description}; intervals are Wald's.",
+            *method_notes(fit),
+        ],
     )
 
 

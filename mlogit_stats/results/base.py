@@ -11,8 +11,7 @@ from mlogit_stats.core.tree import Tree
 from mlogit_stats.errors import strict_keywords
 from mlogit_stats.fitting.fit import Fit
 from mlogit_stats.fitting.relevel import releveled
-from mlogit_stats.inference import coefficients, prediction
-from mlogit_stats.inference.quantity import Coefficients, summarize
+from mlogit_stats.inference import coefficients, guessing, prediction
 from mlogit_stats.report.interpretation import Sentences, interpret
 
 
@@ -24,7 +23,7 @@ class Estimates:
         self._fit = fit
 
     def _summarized(self, alpha: float = 0.05) -> dict[str, Floats]:
-        return summarize(self._fit, Coefficients(self._fit.spec.cells), alpha)
+        return coefficients.parameter_columns(self._fit, alpha)
 
     @cached_property
     def _columns(self) -> dict[str, Floats]:
@@ -173,6 +172,13 @@ class Estimates:
     def fittedvalues(self) -> pd.DataFrame | pd.Series:
         """The fitted probabilities, as R's ``fitted``."""
         return self.predict()
+
+    def guess_probabilities(self) -> pd.Series | pd.DataFrame:
+        """Each fitted row's probability of being a guess, given its outcome: high for outliers.
+
+        Rows of counts get a column for each outcome.
+        """
+        return guessing.guess_probabilities(self._fit)
 
     @strict_keywords
     def simulate(self, newdata: Any = None, nsim: int = 1, seed: Any = None) -> pd.DataFrame:

@@ -1,0 +1,99 @@
+"""Maximizing the guessing likelihood, which has several maxima and a boundary at g = 0."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from mlogit_stats.core.arrays import Floats, Ints
+from mlogit_stats.core.estimate import Estimate
+from mlogit_stats.core.guessing import GuessingFamily
+from mlogit_stats.core.problem import Problem
+
+# Shares to start from, each with a factor that undoes the flattening that outliers cause.
+_STARTS = ((0.02, 1.0), (0.1, 1.5), (0.25, 2.0), (0.5, 4.0), (0.1, 5.0))
+_NO_GAIN = 1e-7
+_HIGHEST_SHARE = 0.999
+
+
+@dataclass(frozen=True)
+class GuessingSearch:
+    """One model of a problem whose family is a `GuessingFamily`."""
+
+    problem: Problem
+    columns: Sequence[Ints]
+    fixed: Floats
+    maxiter: int = 100
+
+    @property
+    def family(self) -> GuessingFamily:
+        assert isinstance(self.problem.family, GuessingFamily)
+        return self.problem.family
+
+    def maximize(self) -> tuple[Estimate, bool]:
+        """The highest maximum, and whether some path to infinite coefficients rose above it."""
+        free = self.family.share is None and len(self.columns[-1]) > 0
+        found = []
+        if free:
+            # Any higher share must gain something, or the boundary is the answer.
+            boundary = self.at_share(0.0, self.plain_start)
+            found.append((boundary.loglik + _NO_GAIN, replace(boundary, rank=boundary.rank + 1)))
+        for share, factor in _STARTS:
+            start = self._scaled(factor)
+            if free:
+                # With g held at first, a long step cannot strand the search at g = 1.
+                start = self.at_share(share, start)
+            estimate = self.problem.fit(self.columns, self.fixed, _start_only(start), self.maxiter)
+            found.append((estimate.loglik, _start_only(estimate)))
+
+        ranked = [estimate for _, estimate in sorted(found, key=lambda each: -each[0])]
+        best = next((estimate for estimate in ranked if estimate.converged), ranked[0])
+        return best, ranked[0].loglik > best.loglik + 1e-3
+
+    @cached_property
+    def plain_start(self) -> Estimate:
+        """The fit without guessing, as a start."""
+        own = slice(self.family.inner.n_equations)
+        plain = replace(self.problem, family=self.family.inner).fit(
+            self.columns[own], self.fixed[own]
+        )
+        coef = self.fixed.copy()
+        coef[own] = plain.coef
+        return replace(_start_only(plain), coef=coef)
+
+    def _scaled(self, factor: float) -> Estimate:
+        plain = self.plain_start
+        return replace(plain, coef=self.fixed + factor * (plain.coef - self.fixed))
+
+    def at_share(self, share: float, start: Estimate) -> Estimate:
+        """The maximum near `start` with g held."""
+        fixed = self.fixed.copy()
+        fixed[-1, 0] = share
+        columns = [*self.columns[:-1], np.empty(0, dtype=int)]
+        return _start_only(self.problem.fit(columns, fixed, _start_only(start), self.maxiter))
+
+    def profile(self, best: Estimate) -> Floats:
+        """Shares in rising order, above the signed roots of their likelihood-ratio statistics."""
+        share = best.coef[-1, 0]
+        below = list(self._walk(best, -1)) if share > 0 else []
+        return np.array([*reversed(below), (share, 0.0), *self._walk(best, 1)]).T
+
+    def _walk(self, best: Estimate, direction: int) -> Iterator[tuple[float, float]]:
+        """Steps that each add about a third to the signed root, out to 4 or to a bound."""
+        error = np.linalg.norm(best.root[-best.coef.shape[1]])
+        step = min(0.03, error / 3 or 0.1 / self.problem.totals.sum())
+        share, root, here = best.coef[-1, 0], 0.0, best
+        for _ in range(80):
+            share = min(max(share + direction * step, 0.0), _HIGHEST_SHARE)
+            here = self.at_share(share, here if here.converged else best)
+            last, root = root, np.sqrt(2 * max(best.loglik - here.loglik, 0))
+            yield share, direction * root
+            if root > 4 or share in (0, _HIGHEST_SHARE):
+                return
+            step = min(0.05, step * np.clip(1 / 3 / max(root - last, 1e-9), 0.3, 3))
+
+
+def _start_only(estimate: Estimate) -> Estimate:
+    """Without the information, whose quadratic approximation knows nothing of the bounds."""
+    return replace(estimate, information=None)

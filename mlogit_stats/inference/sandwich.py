@@ -1,0 +1,90 @@
+"""Sandwich covariances. Each is the model's own, reshaped by the spread of the scores."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy.sparse import csr_array
+
+from mlogit_stats.core.arrays import Floats
+from mlogit_stats.core.family import Family, Want
+from mlogit_stats.core.likelihood import Block, assemble, row_derivatives
+from mlogit_stats.core.scaling import Scaling
+from mlogit_stats.errors import DataError
+from mlogit_stats.fitting.fit import Fit
+from mlogit_stats.fitting.trials import to_block, trials
+from mlogit_stats.formula import Design, Sample
+from mlogit_stats.inference.leverage import predictor_covariances, row_matrices, standardized
+
+
+@dataclass(frozen=True)
+class _Scores:
+    """Sums of the scores on one piece of the data. It holds no rows, so it can travel to them."""
+
+    family: Family
+    design: Design
+    scaling: Scaling
+    coef: Floats
+    direction: Floats | None
+    sampling: bool
+    covariance: Floats | None  # given for HC3 alone
+
+    def products(self, block: Block) -> Floats:
+        """Σ u uᵀ over the units, which are trials or, with sampling weights, rows."""
+        want = Want.SCORE if self.covariance is None else Want.CURVATURE
+        _, score, curvature = row_derivatives(self.family, block, self.coef, want, self.direction)
+        unit = block.row_weights if self.sampling else 1.0
+        if self.covariance is not None and curvature is not None:
+            # The residual that the unit would have, to first order, had it been left out.
+            hat = row_matrices(self.family.pairs, curvature * unit) @ predictor_covariances(
+                block.x, self.covariance, len(score)
+            )
+            score = np.linalg.solve(np.eye(len(score)) - hat, score.T[..., None])[..., 0].T
+        first, second = np.triu_indices(len(score))
+        return block.x.grams(score[first] * (score * (block.row_weights * unit))[second])
+
+    def by_cluster(self, labelled: tuple[Sample, np.ndarray]) -> tuple[np.ndarray, Floats]:
+        """The clusters of one chunk, and the sum of the scores in each."""
+        single, rows = trials(labelled[0])
+        codes, clusters = pd.factorize(labelled[1][rows])
+        block = self.scaling.apply_to_block(to_block(self.design, single))
+        score = row_derivatives(self.family, block, self.coef, Want.SCORE, self.direction).score
+        members = csr_array(
+            (block.row_weights, (codes, np.arange(len(codes)))), shape=(len(clusters), len(codes))
+        )
+        sums = [block.x.sums(members.multiply(each).tocsr()) for each in score]
+        return clusters, np.hstack(sums)
+
+
+def sandwich_root(fit: Fit, leave_one_out: bool, groups: Any) -> tuple[Floats, float]:
+    """The root of the covariance, before any small-sample factor, and the number of units."""
+    spec, estimate, observations = fit.spec, fit.estimate, fit.observations
+    scaling, sampling = observations.problem.scaling, spec.weight_type == "sampling"
+    coef, root = standardized(estimate, scaling)
+    scores = _Scores(
+        spec.family,
+        spec.design,
+        scaling,
+        coef,
+        None if estimate.cone is None else estimate.cone.direction,
+        sampling,
+        root @ root.T if leave_one_out else None,
+    )
+    if groups is None:
+        # Identical rows may have been merged for the fit, which would merge their squared weights.
+        blocks = observations.row_blocks if sampling else observations.problem.blocks
+        pairs = np.array(np.triu_indices(len(coef)))
+        meat, n_units = assemble(pairs, blocks.total(scores.products)), fit.nobs
+    else:
+        clusters, sums = zip(
+            *observations.clustered(groups).collect(scores.by_cluster), strict=True
+        )
+        merged = pd.DataFrame(np.vstack(sums)).groupby(np.concatenate(clusters), sort=False).sum()
+        meat, n_units = merged.to_numpy().T @ merged.to_numpy(), len(merged)
+        if n_units < 2:
+            raise DataError("All rows are in one cluster, and a covariance needs several.")
+
+    values, vectors = np.linalg.eigh(root.T @ meat @ root)
+    kept = values > 1e-13 * values.max(initial=0)
+    return estimate.root @ (vectors[:, kept] * np.sqrt(values[kept])), n_units
