@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
-from mlogit_stats.report.parts import Row, Span, Table, one_line
+from mlogit_stats.report.parts import Row, Section, Span, Table, is_continued, one_line
 
 GAP = 2
 HANGING_INDENT = 2
@@ -64,6 +64,15 @@ def _pieces(text: str, width: int, breaks: Sequence[re.Pattern[str]]) -> Iterato
             yield from _pieces(piece, width, breaks[1:])
         else:
             yield piece
+
+
+def stub_lines(rows: Sequence[Row | Section], width: int) -> list[list[str]]:
+    """Each row's label in lines. One that wraps runs on beside the row that continues it."""
+    lines = [wrap(row[0], width, HANGING_INDENT) for row in rows]
+    for position in range(len(rows)):
+        if is_continued(rows, position) and len(lines[position]) > 1:
+            lines[position : position + 2] = lines[position][:1], lines[position][1:]
+    return lines
 
 
 def panels(table: Table, width: int) -> list[Panel]:
@@ -154,9 +163,15 @@ def _select(table: Table, part: slice) -> Table:
         for span, covered in zip(table.spans, _span_slices(table), strict=True)
     ]
     spans = [span for span in spans if span.size > 0]
+    rows = [
+        Row(row.stub, row.cells[part]) if isinstance(row, Row) else row
+        for row in table.rows
+        # A row whose cells are all in other panels is left to them.
+        if not isinstance(row, Row) or any(row.cells[part]) or not any(row.cells)
+    ]
     return replace(
         table,
         columns=table.columns[part],
-        rows=[Row(r.stub, r.cells[part]) if isinstance(r, Row) else r for r in table.rows],
+        rows=rows[:-1] if rows[-1:] == [Section()] else rows,
         spans=spans if any(span.label for span in spans) else (),
     )

@@ -100,6 +100,12 @@ class Content:
     notes: Sequence[str] = ()
 
 
+def is_continued(rows: Sequence[Row | Section], position: int) -> bool:
+    """Whether this is a labelled row with an unlabelled one below it."""
+    pair = [row for row in rows[position : position + 2] if isinstance(row, Row)]
+    return len(pair) == 2 and bool(pair[0].stub) and not pair[1].stub
+
+
 def one_line(text: str) -> str:
     """Turn line breaks and tabs into spaces, and spell out other control characters."""
     return text if text.isprintable() else "".join(map(_visible, text))

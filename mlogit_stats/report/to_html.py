@@ -2,7 +2,7 @@
 
 import html
 
-from mlogit_stats.report.parts import Content, Row, Section, Table, one_line
+from mlogit_stats.report.parts import Content, Row, Section, Table, is_continued, one_line
 
 _TABLE = "border-collapse:collapse;margin:0.8em 0;font-variant-numeric:tabular-nums"
 _RULE = "1px solid currentColor"
@@ -35,9 +35,10 @@ def _escape(text: str) -> str:
     return html.escape(one_line(text))
 
 
-def _cell(tag: str, markup: str, style: str, span: int = 1) -> str:
+def _cell(tag: str, markup: str, style: str, span: int = 1, rows: int = 1) -> str:
     colspan = f' colspan="{span}"' if span > 1 else ""
-    return f'<{tag}{colspan} style="padding:0.15em 0.6em;{style}">{markup}</{tag}>'
+    rowspan = f' rowspan="{rows}"' if rows > 1 else ""
+    return f'<{tag}{colspan}{rowspan} style="padding:0.15em 0.6em;{style}">{markup}</{tag}>'
 
 
 def _tr(cells: list[str], style: str = "") -> str:
@@ -52,9 +53,14 @@ def _table(table: Table) -> str:
     lines += ["<thead>", *_head(table), "</thead>", "<tbody>"]
     tails = [table.extents(column)[1] for column in range(len(table.columns))]
     style = ""
-    for row in table.rows:
+    for position, row in enumerate(table.rows):
         if isinstance(row, Row):
-            lines.append(_tr(_row(table, row, tails), style))
+            # A label also covers the row that continues it, so that wrapping does not part them.
+            stub = [
+                _cell("th", _escape(row.stub), _LABEL, rows=1 + is_continued(table.rows, position))
+            ]
+            covered = position > 0 and is_continued(table.rows, position - 1)
+            lines.append(_tr(stub * (not covered) + _row(table, row, tails), style))
         elif row.label:
             heading = "text-align:left;padding-top:0.6em"
             lines.append(_tr([_cell("th", _escape(row.label), heading, len(tails) + 1)], style))
@@ -81,7 +87,7 @@ def _head(table: Table) -> list[str]:
 
 
 def _row(table: Table, row: Row, tail_widths: list[int]) -> list[str]:
-    cells = [_cell("th", _escape(row.stub), _LABEL)]
+    cells = []
     for cell, width in zip(row.cells, tail_widths, strict=True):
         markup, tail = map(_escape, table.numbers.get(cell, (cell, "")))
         if width and cell in table.numbers:

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 
-from mlogit_stats.report.layout import HANGING_INDENT, Panel, panels, wrap
+from mlogit_stats.report.layout import HANGING_INDENT, Panel, panels, stub_lines, wrap
 from mlogit_stats.report.parts import Content, Row, Section, Table, one_line
 
 _LINES_PER_PAGE = 40
@@ -38,7 +38,7 @@ _MINUS = re.compile(r"(?:(?<![^ (\[])|(?<=\de))-(?=\d|inf\b)")
 
 def render(content: Content, width: int) -> str:
     blocks = [
-        rf"\textbf{{{_escape(content.title)}}}" if content.title else "",
+        rf"\textbf{{{_escape(content.title)}}}\nopagebreak" if content.title else "",
         *map(_escape, content.alerts),
         _facts(content.facts, width) if content.facts else "",
         *(block for table in content.tables for block in _table(table, width)),
@@ -47,7 +47,7 @@ def render(content: Content, width: int) -> str:
     opening = (
         "% Needs \\usepackage{booktabs}\n"
         r"\begingroup\par\small\raggedright"
-        r"\setlength{\parskip}{1ex}\setlength{\tabcolsep}{4pt}"
+        r"\setlength{\parskip}{1ex}\setlength{\tabcolsep}{3.5pt}"
     )
     return "\n\n".join([opening, *filter(None, blocks), r"\endgroup"])
 
@@ -58,9 +58,9 @@ def _escape(text: str) -> str:
 
 def _stacked(lines: list[str], side: str, anchor: str = "t") -> str:
     """Lines of text as one cell."""
-    if len(lines) == 1:
-        return _escape(lines[0])
     body = r"\\".join(r"\quad " * line.startswith(" ") + _escape(line.lstrip()) for line in lines)
+    if len(lines) == 1:
+        return body
     return rf"\begin{{tabular}}[{anchor}]{{@{{}}{side}@{{}}}}{body}\end{{tabular}}"
 
 
@@ -119,9 +119,10 @@ def _head(panel: Panel) -> list[str]:
 
 
 def _body(panel: Panel, rows: list[Row | Section]) -> Iterator[str]:
+    stubs = stub_lines(rows, panel.stub_width)
     for position, row in enumerate(rows):
         if isinstance(row, Row):
-            stub = _stacked(wrap(row.stub, panel.stub_width, HANGING_INDENT), "l")
+            stub = _stacked(stubs[position], "l")
             yield _line([stub, *(_cell(panel, *item) for item in enumerate(row.cells))])
         elif row.label:
             label = _stacked(wrap(row.label, max(panel.width, 40), HANGING_INDENT), "l")

@@ -3,7 +3,15 @@
 from collections.abc import Iterator, Sequence
 from itertools import zip_longest
 
-from mlogit_stats.report.layout import GAP, HANGING_INDENT, Panel, display_width, panels, wrap
+from mlogit_stats.report.layout import (
+    GAP,
+    HANGING_INDENT,
+    Panel,
+    display_width,
+    panels,
+    stub_lines,
+    wrap,
+)
 from mlogit_stats.report.parts import Content, Row, Section, Table, one_line
 
 _SPACER = " " * GAP
@@ -56,9 +64,10 @@ def _table(table: Table, width: int) -> Iterator[list[str]]:
     for panel in panels(table, width):
         rule = "-" * panel.width
         lines = [*caption, rule, *_spans(panel), *_headings(panel), rule]
+        stubs = stub_lines(panel.table.rows, panel.stub_width)
         for position, row in enumerate(panel.table.rows):
             if isinstance(row, Row):
-                lines += _row(panel, row)
+                lines += _row(panel, row, stubs[position])
             elif row == Section():
                 lines.append(rule)
             else:
@@ -89,13 +98,12 @@ def _headings(panel: Panel) -> list[str]:
     return [_line(panel, line) for line in lines]
 
 
-def _row(panel: Panel, row: Row) -> list[str]:
+def _row(panel: Panel, row: Row, stub: list[str]) -> list[str]:
     numbers = panel.table.numbers
     cells = [
         wrap(cell + " " * (tail - len(numbers[cell][1])) if cell in numbers else cell, width)
         for cell, width, tail in zip(row.cells, panel.widths, panel.tail_widths, strict=True)
     ]
-    stub = wrap(row.stub, panel.stub_width, HANGING_INDENT)
     return [_line(panel, line) for line in zip_longest(stub, *cells, fillvalue="")]
 
 

@@ -1,7 +1,7 @@
 """What all plots share: the outcomes' colours, labels that stay text, figures and legends."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from types import ModuleType
 from typing import TYPE_CHECKING, Any
@@ -156,3 +156,16 @@ def is_one_axes(ax: Any) -> bool:
 
 def interval_name(alpha: float, posterior: bool) -> str:
     return f"{100 * (1 - alpha):g}% {'highest-density' if posterior else 'confidence'} intervals"
+
+
+def value_text(value: Any) -> str:
+    """A variable's value, or a list of them, without a float's noise."""
+    if np.ndim(value):
+        return " and ".join(map(value_text, value))
+    if not isinstance(value, float):
+        return str(value)
+    return f"{value:.0f}" if 1000 <= abs(value) < 1e12 else f"{value:.4g}"
+
+
+def settings_text(values: Mapping[str, Any]) -> str:
+    return ", ".join(f"{name} = {value_text(value)}" for name, value in values.items())

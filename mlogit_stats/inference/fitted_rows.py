@@ -1,0 +1,105 @@
+"""The fitted rows as counts of each outcome, beside their fitted probabilities."""
+
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from mlogit_stats.core.arrays import Floats, Ints
+from mlogit_stats.core.pieces import Pieces
+from mlogit_stats.errors import DataError
+from mlogit_stats.fitting.fit import Fit
+from mlogit_stats.fitting.specification import Specification
+from mlogit_stats.formula import Design, Sample
+from mlogit_stats.inference.prediction import predicted
+from mlogit_stats.inference.variables import given_values
+
+
+class Cells(NamedTuple):
+    """Both are outcomes × rows, or × groups of rows."""
+
+    observed: Floats  # weighted counts
+    probabilities: Floats
+
+    @property
+    def sizes(self) -> Floats:
+        return self.observed.sum(axis=0)
+
+    @property
+    def expected(self) -> Floats:
+        return self.probabilities * self.sizes
+
+    def pooled(self, groups: Ints) -> "Cells":
+        """With the rows of each group added together. Empty groups are left out."""
+        observed, expected = (
+            np.array([np.bincount(groups, row) for row in counts])
+            for counts in (self.observed, self.expected)
+        )
+        sizes = observed.sum(axis=0)
+        return Cells(observed[:, sizes > 0], expected[:, sizes > 0] / sizes[sizes > 0])
+
+
+def observed_counts(sample: Sample, n_outcomes: int) -> Floats:
+    """Outcomes × rows, weights included."""
+    if sample.counts is None:
+        counts = (sample.outcome == np.arange(n_outcomes)[:, None]).astype(float)
+    else:
+        counts = sample.counts.T
+    return counts if sample.weights is None else counts * sample.weights
+
+
+def fitted_cells(fit: Fit) -> Cells:
+    observed = observed_counts(fit.observations.sample, len(fit.spec.labels))
+    return Cells(observed, predicted(fit, None, "prob")[0])
+
+
+def shown_outcomes(spec: Specification) -> list[int]:
+    """The outcomes that are reported: a logit's event, or else all."""
+    if spec.scheme.binary:
+        return [spec.labels.index(spec.scheme.equations[0].first[0])]
+    return list(range(len(spec.labels)))
+
+
+def are_independent(fit: Fit) -> bool:
+    """Whether the counts may be taken as those of independent, equally likely observations."""
+    clustered = fit.covariance.kind == "cluster" or fit.covariance.options.get("groups") is not None
+    return fit.spec.weight_type != "sampling" and not clustered
+
+
+def quantiles(values: Floats, weights: Floats, n_groups: int) -> Floats:
+    """The observed values that cut the rows, each counted `weights` times, into equal groups."""
+    order = np.argsort(values)
+    passed = np.cumsum(weights[order])
+    ranks = (passed[-1] - min(1, weights.min())) * np.arange(1, n_groups) / n_groups
+    return values[order[np.searchsorted(passed, ranks, side="right")]]
+
+
+def risk_groups(probability: Floats, weights: Floats, n_groups: int) -> Ints:
+    """Each row's group by the quantiles of a probability. Equal ones always share a group."""
+    rounded = probability.round(12)  # identical rows can differ in their last bit
+    return np.searchsorted(quantiles(rounded, weights, n_groups), rounded)
+
+
+def check_groups(argument: str, value: int, fewest: int) -> None:
+    if not (isinstance(value, int | np.integer) and fewest <= value <= 10_000):
+        raise ValueError(f"{argument} must be a whole number, {fewest} to 10,000, not {value!r}.")
+
+
+def some_rows(fit: Fit, most: int) -> Pieces[Sample]:
+    """All the rows or, of too many to draw, a random share that is the same at every call."""
+    share = most / fit.facts.n_rows
+
+    def thinned(chunk: Sample) -> Sample:
+        random = np.random.default_rng(chunk.positions[:1])
+        return chunk.take(np.flatnonzero(random.random(len(chunk)) < share))
+
+    return fit.observations.chunks.map(thinned)
+
+
+def single_values(design: Design, at: Mapping[str, Any]) -> dict[str, Any]:
+    """The one value that `at` gives each of its variables."""
+    values = given_values(design, at)
+    for name in (name for name, each in values.items() if len(each) > 1 or pd.isna(each[0])):
+        raise DataError(f"Here at= takes one value for each variable, and {name!r} has {at[name]}.")
+    return {name: each[0] for name, each in values.items()}

@@ -1,0 +1,133 @@
+"""How well a model fits: tests against the observed counts, and pseudo-R²s."""
+
+import math
+
+import numpy as np
+import pandas as pd
+
+from mlogit_stats.core.arrays import Floats, Ints
+from mlogit_stats.errors import DataError, check_choice
+from mlogit_stats.fitting.fit import Fit
+from mlogit_stats.formula import Design, Sample
+from mlogit_stats.inference.fitted_rows import (
+    Cells,
+    are_independent,
+    check_groups,
+    fitted_cells,
+    observed_counts,
+    risk_groups,
+)
+from mlogit_stats.inference.prediction import probabilities
+from mlogit_stats.inference.residuals import deviances, pearson_cells
+from mlogit_stats.inference.statistics import chi2_p
+
+_SMALLEST_GROUP = 5
+_GROUPED_SHARE = 0.8
+_STATSMODELS_KINDS = {"mcf": "mcfadden", "cs": "cox_snell"}
+
+
+def goodness_of_fit(fit: Fit, method: str, groups: int) -> pd.DataFrame:
+    check_choice("method", method, ("auto", "patterns", "hosmer_lemeshow"))
+    check_groups("groups", groups, 3)
+    if not are_independent(fit):
+        raise ValueError(
+            "These tests assume independent observations, so they do not hold with clusters or "
+            "sampling weights. Use plot_calibration(), or add terms and test them with wald_test()."
+        )
+    cells = fitted_cells(fit)
+    if method != "hosmer_lemeshow":
+        smallest = max(_SMALLEST_GROUP, len(fit.spec.labels))
+        most = fit.nobs / (smallest * _GROUPED_SHARE) if method == "auto" else math.inf
+        patterns = _patterns(fit.spec.design, fit.observations.sample, most)
+        if patterns is not None:
+            pooled = cells.pooled(patterns)
+            if method == "patterns" or (pooled.sizes >= smallest).mean() >= _GROUPED_SHARE:
+                return _over_patterns(fit, pooled)
+    return _hosmer_lemeshow(fit, cells, groups)
+
+
+def _patterns(design: Design, sample: Sample, most: float) -> Ints | None:
+    """A number for each distinct row of the design; None once there are more than `most`."""
+    patterns = np.zeros(len(sample), dtype=np.int64)
+    for name, values in sample.factors.items():
+        # A basis can differ in its last bit between equal rows, and its variables cannot.
+        variables = design.factors[name].variables
+        for key in [values] if values.ndim == 1 else [sample.columns[v] for v in variables]:
+            codes, distinct = pd.factorize(key, use_na_sentinel=False)
+            if len(distinct) > most:
+                return None
+            patterns, distinct = pd.factorize(patterns * len(distinct) + codes)
+            if len(distinct) > most:
+                return None
+    return patterns
+
+
+def _over_patterns(fit: Fit, cells: Cells) -> pd.DataFrame:
+    cone, free = fit.estimate.cone, cells.observed.size - len(cells.sizes)
+    df = free - fit.estimate.rank
+    if cone is not None:
+        # A cell that separation rules out cannot vary, and a diverging direction fits no other.
+        df += cone.span.shape[-1] - int((cells.probabilities == 0).sum())
+    statistics = {"pearson": (pearson_cells(cells) ** 2).sum(), "deviance": deviances(cells).sum()}
+    return _tests(statistics, df, cells)
+
+
+def _hosmer_lemeshow(fit: Fit, cells: Cells, groups: int) -> pd.DataFrame:
+    """Fagerland, Hosmer and Bofin's: groups by the probability of not being the reference."""
+    labels, reference = fit.spec.labels, fit.spec.scheme.reference
+    risk = 1 - cells.probabilities[0 if reference is None else labels.index(reference)]
+    pooled = cells.pooled(risk_groups(risk, cells.sizes, groups))
+    if len(pooled.sizes) < 3:
+        raise DataError(
+            "The Hosmer–Lemeshow test needs three groups, and the fitted probabilities make "
+            f'{len(pooled.sizes)}. Use method="patterns".'
+        )
+    df = (len(pooled.sizes) - 2) * (len(labels) - 1) - int((pooled.probabilities == 0).sum())
+    return _tests({"hosmer_lemeshow": (pearson_cells(pooled) ** 2).sum()}, df, pooled)
+
+
+def _tests(statistics: dict[str, float], df: int, cells: Cells) -> pd.DataFrame:
+    return pd.DataFrame(
+        {
+            "statistic": statistics.values(),
+            "df": max(df, 0),
+            "p_value": [chi2_p(statistic, df) for statistic in statistics.values()],
+            "groups": len(cells.sizes),
+            "expected_below_5": (cells.expected[cells.probabilities > 0] < 5).mean(),
+        },
+        index=pd.Index(statistics, name="test"),
+    )
+
+
+def pseudo_rsquared(fit: Fit, kind: str | None) -> pd.Series | float:
+    """All use the likelihood of single trials, so that counts and expanded rows agree."""
+    loglik, null, n = fit.estimate.loglik, fit.facts.null_loglik, fit.facts.totals.sum()
+    # The charge for parameters is AIC's, which sampling weights leave without meaning.
+    charge = math.nan if fit.spec.weight_type == "sampling" else fit.estimate.rank
+    with np.errstate(divide="ignore", invalid="ignore", over="ignore"):
+        cox_snell = -np.expm1(2 * (null - loglik) / n)
+        values = {
+            "mcfadden": 1 - np.divide(loglik, null),
+            "mcfadden_adjusted": 1 - np.divide(loglik - charge, null),
+            "cox_snell": cox_snell,
+            "nagelkerke": cox_snell / -np.expm1(2 * null / n),
+        }
+    if kind is None:
+        return pd.Series(values | {"tjur": _tjur(fit)}, name="pseudo_rsquared")
+    kind = _STATSMODELS_KINDS.get(kind, kind)
+    check_choice("kind", kind, [*values, "tjur"])
+    return _tjur(fit) if kind == "tjur" else float(values[kind])
+
+
+def _tjur(fit: Fit) -> float:
+    """How much more probable an outcome is where it occurred than elsewhere, averaged over them."""
+    spec, totals = fit.spec, fit.facts.totals
+
+    def of_chunk(chunk: Sample) -> Floats:
+        fitted = probabilities(spec.family, fit.estimate, spec.design.matrix(chunk), fitted=True)
+        return fitted @ observed_counts(chunk, len(totals)).T
+
+    sums = fit.observations.chunks.total(of_chunk)
+    own, others = sums.diagonal(), sums.sum(axis=1) - sums.diagonal()
+    with np.errstate(invalid="ignore"):
+        return float(np.mean(own / totals - others / (totals.sum() - totals)))

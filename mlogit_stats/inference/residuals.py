@@ -1,0 +1,81 @@
+"""Residuals, and the table of observed against predicted outcomes."""
+
+import numpy as np
+import pandas as pd
+from scipy.special import kl_div
+
+from mlogit_stats.core.arrays import Floats
+from mlogit_stats.fitting.fit import Fit
+from mlogit_stats.formula import Sample
+from mlogit_stats.inference.fitted_rows import Cells, fitted_cells, observed_counts, shown_outcomes
+from mlogit_stats.inference.prediction import probabilities
+
+
+def pearson_cells(cells: Cells) -> Floats:
+    """(O − E) / √E, which is zero for an outcome that is ruled out and absent."""
+    expected = cells.expected
+    difference = cells.observed - expected
+    with np.errstate(divide="ignore"):
+        return np.divide(difference, np.sqrt(expected), out=difference, where=difference != 0)
+
+
+def deviances(cells: Cells) -> Floats:
+    """Each row's 2 Σ O log(O / E)."""
+    return 2 * kl_div(cells.observed, cells.expected).sum(axis=0).clip(min=0)
+
+
+def _labelled(fit: Fit, values: Floats) -> pd.DataFrame:
+    index = fit.observations.sample.index
+    return pd.DataFrame(values.T, index=index, columns=list(fit.spec.labels), copy=False)
+
+
+def _signed(fit: Fit, cells: Cells, squares: Floats) -> pd.Series:
+    """Square roots; for a logit, negative where the event is rarer than fitted."""
+    values = np.sqrt(squares)
+    if fit.spec.scheme.binary:
+        (event,) = shown_outcomes(fit.spec)
+        values[cells.observed[event] < cells.expected[event]] *= -1
+    return pd.Series(values, index=fit.observations.sample.index, copy=False)
+
+
+def response(fit: Fit) -> pd.DataFrame | pd.Series:
+    cells = fitted_cells(fit)
+    table = _labelled(fit, cells.observed / cells.sizes - cells.probabilities)
+    return table.iloc[:, shown_outcomes(fit.spec)[0]] if fit.spec.scheme.binary else table
+
+
+def pearson(fit: Fit) -> pd.DataFrame | pd.Series:
+    cells = fitted_cells(fit)
+    if fit.spec.scheme.binary:
+        return _signed(fit, cells, (pearson_cells(cells) ** 2).sum(axis=0))
+    return _labelled(fit, pearson_cells(cells))
+
+
+def deviance(fit: Fit) -> pd.Series:
+    cells = fitted_cells(fit)
+    return _signed(fit, cells, deviances(cells))
+
+
+def pred_table(fit: Fit, threshold: float | None) -> pd.DataFrame:
+    spec, n_outcomes = fit.spec, len(fit.spec.labels)
+    if threshold is not None and not spec.scheme.binary:
+        raise ValueError("threshold is for a logit. Other models predict the likeliest outcome.")
+    if threshold is not None and not 0 <= threshold <= 1:
+        raise ValueError(f"threshold must lie between 0 and 1, not {threshold}.")
+
+    def of_chunk(chunk: Sample) -> Floats:
+        fitted = probabilities(spec.family, fit.estimate, spec.design.matrix(chunk), fitted=True)
+        if threshold is None:
+            chosen = fitted.argmax(axis=0)
+        else:
+            (event,) = shown_outcomes(spec)
+            chosen = np.where(fitted[event] > threshold, event, 1 - event)
+        observed = observed_counts(chunk, n_outcomes)
+        return np.array([np.bincount(chosen, counts, n_outcomes) for counts in observed])
+
+    counts = fit.observations.chunks.total(of_chunk)
+    return pd.DataFrame(
+        counts if (counts % 1).any() else counts.astype(np.int64),
+        index=pd.Index(spec.labels, name="observed"),
+        columns=pd.Index(spec.labels, name="predicted"),
+    )

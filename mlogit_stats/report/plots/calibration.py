@@ -1,0 +1,64 @@
+"""Observed shares against fitted probabilities."""
+
+import math
+from itertools import cycle
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from mlogit_stats.core.arrays import Floats
+from mlogit_stats.fitting.fit import Fit
+from mlogit_stats.inference.fitted_rows import (
+    are_independent,
+    check_groups,
+    fitted_cells,
+    risk_groups,
+    shown_outcomes,
+)
+from mlogit_stats.inference.quantity import check_alpha, critical_value
+from mlogit_stats.report.plots import style
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+
+def plot_calibration(fit: Fit, bins: int, alpha: float, ax: Any) -> "Figure":
+    check_alpha(alpha)
+    check_groups("bins", bins, 1)
+    spec, cells, shown = fit.spec, fitted_cells(fit), shown_outcomes(fit.spec)
+    overlaid = style.is_one_axes(ax) and len(shown) > 1
+    size = (4.0, 4.1) if len(shown) == 1 else (2.6, 2.9)
+    canvas = style.canvas(ax, size, 1 if overlaid else len(shown), share=False)
+
+    colours, handles, sizes = style.outcome_colours(len(spec.labels)), [], cells.sizes
+    reach = dict.fromkeys(canvas.axes, 0.0)
+    for axes, outcome in zip(cycle(canvas.axes), shown):
+        pooled = cells.pooled(risk_groups(cells.probabilities[outcome], sizes, bins))
+        fitted, colour = pooled.probabilities[outcome], colours[outcome]
+        high = share = pooled.observed[outcome] / pooled.sizes
+        if are_independent(fit):
+            low, high = _wilson(share, pooled.sizes, alpha)
+            axes.vlines(fitted, low, high, color=colour, lw=1, alpha=0.6)
+        look = {"marker": style.marker(outcome), "ms": 4.5, "lw": 1, "clip_on": False}
+        handles += axes.plot(fitted, share, color=colour, **look)
+        reach[axes] = max(reach[axes], fitted.max(), high.max())
+        if not overlaid:
+            axes.set_title(style.literal(spec.labels[outcome], 28), fontsize="medium")
+    for axes, highest in reach.items():
+        top = min(1.0, 1.08 * highest)  # so that a rare outcome fills its panel
+        axes.plot([0, top], [0, top], color=style.FAINT, lw=1, ls="--", zorder=0)
+        axes.set(xlim=(-0.02 * top, 1.02 * top), ylim=(-0.02 * top, 1.02 * top))
+        axes.locator_params(nbins=6, steps=[1, 2, 5, 10])
+
+    canvas.label("Fitted probability", "Observed share")
+    if overlaid:
+        canvas.legend(handles, spec.labels, spec.response.name)
+    bars = f", with {100 * (1 - alpha):g}% Wilson intervals" * are_independent(fit)
+    canvas.note(f"The fitted data in up to {bins} groups of similar size{bars}.")
+    return canvas.figure
+
+
+def _wilson(share: Floats, size: Floats, alpha: float) -> tuple[Floats, Floats]:
+    extra = critical_value(alpha, math.inf) ** 2 / size
+    centre, margin = share + extra / 2, np.sqrt(extra * (share * (1 - share) + extra / 4))
+    return (centre - margin) / (1 + extra), (centre + margin) / (1 + extra)

@@ -1,0 +1,136 @@
+"""Where each outcome is the most probable, over two predictors."""
+
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from mlogit_stats.core.arrays import Floats
+from mlogit_stats.core.tree import Tree
+from mlogit_stats.errors import DataError
+from mlogit_stats.fitting.fit import Fit
+from mlogit_stats.fitting.trials import trials
+from mlogit_stats.formula import Sample
+from mlogit_stats.inference.fitted_rows import single_values, some_rows
+from mlogit_stats.inference.prediction import predicted
+from mlogit_stats.inference.variables import (
+    Spread,
+    check_variables,
+    describe,
+    row_weights,
+)
+from mlogit_stats.report.plots import style
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
+
+_MOST_POINTS = 5000
+_STEPS = 251
+_POSTERIOR_STEPS = 81  # every point is worked out for every draw
+
+
+def plot_regions(fit: Fit, x: str, y: str, at: Mapping[str, Any], ax: Any) -> "Figure":
+    spec, design = fit.spec, fit.spec.design
+    check_variables(design, (x, y))
+    if x == y or x in at or y in at:
+        raise ValueError("plot_regions takes two different variables, and at= sets only others.")
+    spreads = describe(design, fit.observations.chunks)[0]
+    for name in (x, y):
+        if name not in spreads or spreads[name].low == spreads[name].high:
+            raise DataError(
+                f"plot_regions needs two metric variables that vary, and {name!r} is not one. "
+                "Use plot_effects with by= instead."
+            )
+    held = single_values(design, at)
+    held |= {n: _typical(fit, n, spreads) for n in design.variables if n not in (x, y, *held)}
+
+    steps = _STEPS if fit.draws is None else _POSTERIOR_STEPS
+    mesh = np.meshgrid(*(np.linspace(spreads[n].low, spreads[n].high, steps) for n in (x, y)))
+    grid = pd.DataFrame({x: mesh[0].ravel(), y: mesh[1].ravel()} | held)
+    leads = _leads(predicted(fit, grid, "prob")[0]).reshape(-1, steps, steps)
+    if (leads > 0).any(axis=0).sum() <= steps:  # a line at most
+        raise DataError(
+            f"The data identify no regions over {x!r} and {y!r} with the other variables held "
+            "fixed, because of aliasing or separation (see summary()). Drop the aliased terms, "
+            'hold the others elsewhere with at=, or use fit(penalty="firth").'
+        )
+
+    canvas = style.canvas(ax, (5.2, 4.6))
+    (axes,) = canvas.axes
+    colours = style.outcome_colours(len(spec.labels))
+    for lead, colour in zip(leads, colours, strict=True):
+        if lead.max() > 0:
+            axes.contourf(*mesh, lead, levels=[0, 2], colors=[colour], alpha=0.2)
+    handles, labels = _scatter(axes, fit, x, y, colours), list(spec.labels)
+    if spec.scheme.tree is not None:
+        branches = predicted(fit, grid, "branch")[0].reshape(-1, steps, steps)
+        _split_lines(axes, mesh, spec.scheme.tree, branches)
+        handles.append(style.library("lines").Line2D([], [], color=style.INK, ls="--", lw=1.2))
+        labels.append("50% line of a split")
+    axes.set(xlim=(spreads[x].low, spreads[x].high), ylim=(spreads[y].low, spreads[y].high))
+    if canvas.own:
+        axes.spines[["left", "bottom"]].set_position(("outward", 6))
+
+    canvas.label(style.literal(x, 56), style.literal(y, 46))
+    canvas.legend(handles, labels, spec.response.name)
+    canvas.note(
+        "Shading shows the most probable outcome"
+        + (f" at {style.settings_text(held)}." if held else "."),
+        "It is blank where the data identify none." * bool((leads.max(axis=0) < 0).any()),
+        f"About {_MOST_POINTS:,} rows are drawn." * (fit.facts.n_rows > _MOST_POINTS),
+    )
+    return canvas.figure
+
+
+def _typical(fit: Fit, name: str, spreads: Mapping[str, Spread]) -> Any:
+    """The mean, or the most frequent level."""
+    levels = fit.spec.design.variables[name].levels
+    if levels is None:
+        return spreads[name].mean
+
+    def totals(chunk: Sample) -> Floats:
+        codes = pd.Index(levels).get_indexer(chunk.columns[name])
+        return np.bincount(codes + 1, row_weights(chunk), len(levels) + 1)[1:]
+
+    return levels[fit.observations.chunks.total(totals).argmax()]
+
+
+def _leads(probabilities: Floats) -> Floats:
+    """How far each outcome is ahead of its best rival: continuous, so that borders are smooth."""
+    unknown = np.isnan(probabilities)
+    known = np.where(unknown, 0, probabilities)
+    second, first = np.sort(known, axis=0)[-2:]
+    unclaimed = np.where(unknown.any(axis=0), 1 - known.sum(axis=0), 0)
+    return known - np.maximum(np.where(known == first, second, first), unclaimed)
+
+
+def _scatter(axes: "Axes", fit: Fit, x: str, y: str, colours: list[Any]) -> list[Any]:
+    """The data. A row that counts for more has a larger mark."""
+
+    def points(rows: Sample) -> Floats:
+        each = trials(rows)[0]
+        return np.array([each.columns[x], each.columns[y], each.outcome, row_weights(each)])
+
+    across, up, outcomes, weights = np.hstack(some_rows(fit, _MOST_POINTS).collect(points))
+    area = np.clip(400 / np.sqrt(len(weights)), 5, 24) * weights / weights.mean()
+    line, handles = style.library("lines").Line2D, []
+    for outcome, colour in enumerate(colours):
+        own, look = outcomes == outcome, {"color": colour, "marker": style.marker(outcome)}
+        sizes = area[own].clip(3, 200)
+        axes.scatter(across[own], up[own], sizes, lw=0, alpha=0.8, clip_on=False, **look)
+        handles.append(line([], [], ls="", **look))
+    return handles
+
+
+def _split_lines(axes: "Axes", mesh: Any, tree: Tree, branches: Floats) -> None:
+    """Each split's 50% line, where every split above it leans towards it."""
+    regions = {frozenset(tree.outcomes): np.ones(branches.shape[1:], dtype=bool)}
+    for split, branch in zip(tree.splits, branches, strict=True):
+        inside = regions[frozenset(split.first + split.second)]
+        first = regions[frozenset(split.first)] = inside & (branch > 0.5)
+        second = regions[frozenset(split.second)] = inside & (branch < 0.5)
+        if first.any() and second.any():
+            visible = np.ma.masked_where(~inside | np.isnan(branch), branch)
+            axes.contour(*mesh, visible, [0.5], colors=style.INK, linestyles="--", linewidths=1.2)

@@ -1,0 +1,192 @@
+"""Several fits in one table, with a column for each equation."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from mlogit_stats.errors import check_choice
+from mlogit_stats.fitting.fit import Fit
+from mlogit_stats.inference.statistics import fit_statistics
+from mlogit_stats.report.document import Document, Row, Section, Span, Table
+from mlogit_stats.report.explanations import in_words
+from mlogit_stats.report.numbers import format_count, format_fixed, format_number
+from mlogit_stats.report.summary import heading
+from mlogit_stats.report.term_choice import column_names
+
+USUAL_STATISTICS = ("nobs", "llf", "aic", "bic", "prsquared")
+USUAL_STARS = (0.05, 0.01, 0.001)
+
+_STATISTICS: dict[str, tuple[str, Callable[[float], str]]] = {
+    "nobs": ("Observations", format_count),
+    "df_model": ("Model df", format_count),
+    "df_resid": ("Residual df", format_count),
+    "llf": ("Log-likelihood", format_fixed),
+    "llnull": ("Null log-likelihood", format_fixed),
+    "deviance": ("Deviance", format_fixed),
+    "null_deviance": ("Null deviance", format_fixed),
+    "llr": ("LR χ² vs null", format_fixed),
+    "aic": ("AIC", format_fixed),
+    "bic": ("BIC", format_fixed),
+    "prsquared": ("McFadden's R²", lambda value: format_fixed(value, 3)),
+}
+
+
+class Entry(NamedTuple):
+    """One fit, with its estimates as `tidy` gives them."""
+
+    name: str
+    fit: Fit
+    estimates: pd.DataFrame
+
+
+@dataclass(frozen=True)
+class CellFormat:
+    """How an estimate is written."""
+
+    exponentiate: bool
+    show: str
+    stars: Sequence[float]
+    digits: int
+    alpha: float
+
+    def number(self, value: float) -> str:
+        if self.exponentiate and value == 0:
+            return "0"
+        return format_number(value, self.digits, min(self.digits, 2))
+
+    def lines(self, row: Mapping[str, Any]) -> tuple[str, str]:
+        """The estimate, and what stands below it."""
+        stars = "*" * sum(row.get("p_value", np.nan) < level for level in self.stars)
+        estimate = self.number(row["estimate"]) + stars
+        if self.show == "none" or np.isnan(row["std_error"]):
+            return estimate, ""
+        if self.show == "conf_int":
+            return estimate, f"[{self.number(row['conf_low'])}, {self.number(row['conf_high'])}]"
+        error = row["std_error"] * (row["estimate"] if self.exponentiate else 1)
+        return estimate, f"({self.number(error)})"
+
+
+def side_by_side(
+    entries: Sequence[Entry],
+    cells: CellFormat,
+    terms: str | Sequence[str] | None,
+    labels: Mapping[str, str],
+    statistics: Sequence[str],
+    title: str,
+) -> Document:
+    columns = [list(_columns(entry, cells)) for entry in entries]
+    flat = [column for own in columns for column in own]
+    every = list(dict.fromkeys(term for entry in entries for term in entry.estimates["term"]))
+    for name in labels:
+        check_choice("labels", name, every)
+    shown = every if terms is None else column_names((e.fit.spec for e in entries), terms, every)
+
+    rows: list[Row | Section] = []
+    for term in shown:
+        above, below = zip(*(column.get(term, ("", "")) for _, column in flat), strict=True)
+        rows.append(Row(str(labels.get(term, term)), above))
+        rows += [Row("", below)] * any(below)
+    if footer := list(_statistic_rows(entries, columns, statistics)):
+        rows += [Section(), *footer]
+    spans = [Span(entry.name, len(own)) for entry, own in zip(entries, columns, strict=True)]
+    named = any(span.label for span in spans)
+    return Document(
+        title=title,
+        alerts=[alert for entry in entries for alert in _alerts(entry)],
+        tables=[Table([name for name, _ in flat], rows, spans=spans if named else ())],
+        notes=[" ".join(_notes(entries, cells)), *_star_note(entries, cells.stars)],
+    )
+
+
+def _columns(entry: Entry, cells: CellFormat) -> Iterator[tuple[str, dict[str, tuple[str, str]]]]:
+    """Each equation's name and cells. A parameter that belongs to none goes in the first."""
+    columns: dict[str, dict[str, tuple[str, str]]] = {
+        split.name: {} for split in entry.fit.spec.scheme.equations
+    }
+    first = next(iter(columns.values()))
+    for row in entry.estimates.to_dict("records"):
+        columns.get(row["equation"], first)[row["term"]] = cells.lines(row)
+    yield from columns.items()
+
+
+def _statistic_rows(
+    entries: Sequence[Entry], columns: Sequence[Sequence[object]], names: Sequence[str]
+) -> Iterator[Row]:
+    """A statistic that does not hold for a fit is blank, and one that holds for none is absent."""
+    values = [
+        fit_statistics(fit) if fit.draws is None else {"nobs": fit.nobs} for _, fit, _ in entries
+    ]
+    for name in names:
+        check_choice("statistics", name, _STATISTICS)
+        label, to_text = _STATISTICS[name]
+        cells = []
+        for known, own in zip(values, columns, strict=True):
+            cells += [to_text(known[name]) if name in known else ""] + [""] * (len(own) - 1)
+        if any(cells):
+            yield Row(label, cells)
+
+
+def _alerts(entry: Entry) -> list[str]:
+    unconverged = ["Not converged: do not report these estimates. See the fit's summary()."]
+    doubts = [*unconverged * (not entry.fit.estimate.converged), *entry.fit.alerts]
+    return [f"{entry.name}: {doubt}" if entry.name else doubt for doubt in doubts]
+
+
+def _notes(entries: Sequence[Entry], cells: CellFormat) -> Iterator[str]:
+    """Each sentence once, with the fits that it is about unless it is about all."""
+    about = defaultdict(list)
+    facts = [_facts(entry, cells) for entry in entries]
+    for topic in zip(*facts, strict=True):
+        for entry, sentence in zip(entries, topic, strict=True):
+            about[sentence].append(entry)
+    for sentence, some in about.items():
+        if sentence:
+            where = ", ".join(entry.name for entry in some) * (len(some) < len(entries))
+            yield f"{where}: {sentence}." if where else f"{sentence[0].upper()}{sentence[1:]}."
+
+
+def _facts(entry: Entry, cells: CellFormat) -> list[str]:
+    fit, scheme = entry.fit, entry.fit.spec.scheme
+    posterior = fit.draws is not None
+    scale = (
+        "odds ratios" if cells.exponentiate else "log odds" if scheme.log_odds else "coefficients"
+    )
+    if scheme.tree is None:
+        against = f"the reference for {fit.spec.response.name} is {scheme.reference}"
+    else:
+        named = [s for s in scheme.equations if heading(fit.spec, s) != s.name]
+        splits = (f"{s.name} is {heading(fit.spec, s).removeprefix(f'{s.name}: ')}" for s in named)
+        against = f"the split {'; '.join(splits)}" if named else ""
+
+    level = f"{100 * (1 - cells.alpha):g}%"
+    delta = ", by the delta method" * cells.exponentiate
+    below = {
+        "none": "",
+        "std_error": f"{'posterior standard deviations' if posterior else 'standard errors'} "
+        f"are in parentheses{delta}",
+        "conf_int": f"{level} {'highest-density' if posterior else 'confidence'} intervals "
+        "are in brackets",
+    }[cells.show]
+    robust = not posterior and fit.covariance.kind != "nonrobust"
+    return [
+        f"estimates are {scale}",
+        against,
+        f"the {'log odds' if cells.exponentiate else 'estimates'} are posterior means" * posterior,
+        "the likelihood has Firth's penalty" * (fit.penalty == "firth"),
+        below,
+        f"standard errors are {fit.covariance.description}" * robust,
+        f"separation leaves no finite estimate of {in_words(fit.separated)}" * bool(fit.separated),
+        f"aliasing leaves no estimate of {in_words(fit.aliased)}" * bool(fit.aliased),
+    ]
+
+
+def _star_note(entries: Sequence[Entry], stars: Sequence[float]) -> Iterator[str]:
+    tested = [entry for entry in entries if entry.fit.draws is None]
+    if stars and tested:
+        levels = sorted(stars, reverse=True)
+        key = ", ".join(f"{'*' * n} p < {level:g}" for n, level in enumerate(levels, 1))
+        yield key + "." + " A posterior has no p-values." * (len(tested) < len(entries))

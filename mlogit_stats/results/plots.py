@@ -1,0 +1,117 @@
+"""The result's plots."""
+
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any
+
+from mlogit_stats.errors import strict_keywords
+from mlogit_stats.report.plots import calibration, effects, forest, regions, tree
+from mlogit_stats.results.base import Estimates
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+
+class Plots(Estimates):
+    """Each returns a matplotlib Figure, and needs the ``plot`` extra."""
+
+    @strict_keywords
+    def plot_effects(
+        self,
+        variable: str,
+        by: str | None = None,
+        stacked: bool = False,
+        at: Mapping[str, Any] | None = None,
+        alpha: float = 0.05,
+        ax: Any = None,
+    ) -> "Figure":
+        """The probabilities against one variable, as `marginal_means` gives them.
+
+        Parameters
+        ----------
+        variable : str
+            A metric variable gets curves with bands, and a nominal one points with bars.
+        by : str, optional
+            A second variable, with a panel for each of its levels or quartiles.
+        stacked : bool
+            Stack the probabilities to 1, without intervals.
+        at : dict, optional
+            Values for other variables, the panels' values of `by`, or the range or levels of
+            `variable`.
+        alpha : float
+            0.05 gives 95% intervals.
+        ax : Axes or sequence of Axes, optional
+            One for each panel. In a single one, up to six values of `by` differ by their dashes.
+        """
+        return effects.plot_effects(self._fit, variable, by, stacked, at or {}, alpha, ax)
+
+    @strict_keywords
+    def plot_odds_ratios(
+        self,
+        terms: str | Sequence[str] | None = None,
+        pairs: bool = False,
+        alpha: float = 0.05,
+        ax: Any = None,
+    ) -> "Figure":
+        """A forest plot of `odds_ratios`, on a log scale.
+
+        Parameters
+        ----------
+        terms : str or list of str, optional
+            Terms or single columns, in the order to show them. By default all but the intercept.
+        pairs : bool
+            Compare each outcome with every earlier one, instead of with the reference.
+        alpha : float
+            0.05 gives 95% intervals.
+        ax : Axes, optional
+        """
+        return forest.plot_odds_ratios(self._fit, terms, pairs, alpha, ax)
+
+    @strict_keywords
+    def plot_regions(
+        self, x: str, y: str, at: Mapping[str, Any] | None = None, ax: Any = None
+    ) -> "Figure":
+        """The data over two variables, shaded by the most probable outcome.
+
+        A tree also gets each split's 50% line, inside the region that its parent leaves it.
+
+        Parameters
+        ----------
+        x, y : str
+            Metric variables.
+        at : dict, optional
+            A value for other variables. By default their means or most frequent levels.
+        ax : Axes, optional
+        """
+        return regions.plot_regions(self._fit, x, y, at or {}, ax)
+
+    @strict_keywords
+    def plot_tree(
+        self, at: Mapping[str, Any] | None = None, alpha: float = 0.05, ax: Any = None
+    ) -> "Figure":
+        """The tree, with branch probabilities that multiply to each outcome's mean probability.
+
+        Parameters
+        ----------
+        at : dict, optional
+            A value for some variables. The others are averaged over the data.
+        alpha : float
+            0.05 gives 95% intervals.
+        ax : Axes, optional
+        """
+        return tree.plot_tree(self._fit, at or {}, alpha, ax)
+
+    @strict_keywords
+    def plot_calibration(self, bins: int = 10, alpha: float = 0.05, ax: Any = None) -> "Figure":
+        """Each outcome's observed share against its fitted probability.
+
+        Parameters
+        ----------
+        bins : int
+            The number of groups, cut at quantiles of the probability.
+        alpha : float
+            0.05 gives 95% Wilson intervals. They assume independent observations, so a fit with
+            clusters or sampling weights gets none.
+        ax : Axes or sequence of Axes, optional
+            One for each outcome, or one for all.
+        """
+        return calibration.plot_calibration(self._fit, bins, alpha, ax)

@@ -1,0 +1,89 @@
+"""Fits side by side, for a paper."""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+
+from mlogit_stats.errors import check_choice, strict_keywords
+from mlogit_stats.inference.variables import as_names
+from mlogit_stats.report.document import Document
+from mlogit_stats.report.side_by_side import (
+    USUAL_STARS,
+    USUAL_STATISTICS,
+    CellFormat,
+    Entry,
+    side_by_side,
+)
+from mlogit_stats.results.base import Estimates
+
+
+@strict_keywords
+def table(
+    *results: Estimates,
+    names: Sequence[str] | None = None,
+    exponentiate: bool = False,
+    show: str | None = None,
+    stars: bool | Sequence[float] = False,
+    terms: str | Sequence[str] | None = None,
+    labels: Mapping[str, str] | None = None,
+    statistics: Sequence[str] = USUAL_STATISTICS,
+    digits: int = 3,
+    alpha: float = 0.05,
+    title: str = "",
+) -> Document:
+    """Set fits side by side, with a column for each outcome or split.
+
+    Parameters
+    ----------
+    *results
+        Fits of any of the models, by likelihood or Bayes.
+    names : list of str, optional
+        A heading for each fit. By default several fits are numbered.
+    exponentiate : bool
+        Give odds ratios instead of coefficients.
+    show : {"std_error", "conf_int", "none"}, optional
+        What stands below each estimate: by default an error for a coefficient, and an interval
+        for an odds ratio.
+    stars : bool or list of float
+        Mark p-values below 0.05, 0.01 and 0.001, or below these levels.
+    terms : str or list of str, optional
+        Terms or single columns, in the order to show them. By default all.
+    labels : dict, optional
+        Other names for rows, as in ``{"age": "Age (years)"}``.
+    statistics : list of str
+        The rows at the foot, named as in ``glance()``.
+    digits : int
+        Decimal places. A small number gets more, and is never rounded to zero.
+    alpha : float
+        0.05 gives 95% intervals.
+    title : str
+
+    Returns
+    -------
+    Document
+        Prints as text; see ``as_latex()``, ``as_html()``, ``as_markdown()`` and ``as_csv()``.
+    """
+    if not results or not all(isinstance(result, Estimates) for result in results):
+        raise TypeError(
+            "table takes one or more fitted results, as in table(res1, res2) or table(*fits). "
+            "A model needs .fit() first."
+        )
+    if names is None:
+        names = [f"Model {n}" for n in range(1, len(results) + 1)] if results[1:] else [""]
+    if len(names := as_names(names)) != len(results):
+        raise ValueError(f"There are {len(results)} results, but {len(names)} names.")
+    if show is None:
+        show = "conf_int" if exponentiate else "std_error"
+    check_choice("show", show, ("std_error", "conf_int", "none"))
+    levels = USUAL_STARS * stars if isinstance(stars, bool) else tuple(np.ravel(stars))
+    if not all(isinstance(level, float) and 0 < level < 1 for level in levels):
+        raise ValueError(f"stars is True, False or levels such as [0.05, 0.01], not {stars!r}.")
+    if not (isinstance(digits, int | np.integer) and 1 <= digits <= 15):
+        raise ValueError(f"digits must be a whole number from 1 to 15, not {digits!r}.")
+
+    entries = [
+        Entry(str(name), res._fit, (res.odds_ratios if exponentiate else res.tidy)(alpha=alpha))
+        for name, res in zip(names, results, strict=True)
+    ]
+    cells = CellFormat(bool(exponentiate), show, levels, digits, alpha)
+    return side_by_side(entries, cells, terms, labels or {}, as_names(statistics), title)

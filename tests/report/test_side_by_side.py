@@ -1,0 +1,180 @@
+"""ms.table, statsmodels' summary_col, and awkward labels in every format."""
+
+import csv
+import html
+import io
+import re
+import shutil
+import subprocess
+
+import numpy as np
+import pandas as pd
+import pytest
+from statsmodels.discrete.discrete_model import MNLogit
+from statsmodels.iolib.summary2 import summary_col
+
+import mlogit_stats as ms
+
+AWKWARD = ["<b>", "50% & $_x$", "a|b", "=1+1"]
+
+
+@pytest.fixture(scope="module")
+def votes():
+    return ms.datasets.load("anes96")
+
+
+@pytest.fixture(scope="module")
+def small(votes):
+    return ms.softmax("party3 ~ age + self_lr", votes).fit()
+
+
+@pytest.fixture(scope="module")
+def oracle(votes):
+    exog = votes[["age", "self_lr"]].assign(Intercept=1.0).astype(float)
+    return MNLogit(votes.party3.cat.codes, exog).fit(disp=False)
+
+
+def rows_of(document):
+    """Each label's cells, and those of the line below it."""
+    body = document.tables[0].body
+    below = [row.cells if not row.stub else None for row in body[1:]] + [None]
+    return {row.stub: (list(row.cells), under) for row, under in zip(body, below, strict=True)}
+
+
+def test_cells_agree_with_statsmodels(small, oracle):
+    rows = rows_of(ms.table(small, stars=True))
+    assert rows["self_lr"][0] == [f"{value:.3f}***" for value in oracle.params.loc["self_lr"]]
+    assert rows["self_lr"][1] == tuple(f"({value:.3f})" for value in oracle.bse.loc["self_lr"])
+    assert (oracle.pvalues.loc["age"] > 0.05).all()
+    assert "*" not in "".join(rows["age"][0])
+    assert rows["AIC"][0] == [f"{oracle.aic:.2f}", ""]
+
+
+def test_odds_ratios_get_intervals_or_errors_on_their_own_scale(small, oracle):
+    slope, error = oracle.params.loc["self_lr", 0], oracle.bse.loc["self_lr", 0]
+    low, high = np.exp(slope + 1.6448536 * error * np.array([-1, 1]))
+    ratios, intervals = rows_of(ms.table(small, exponentiate=True, alpha=0.1))["self_lr"]
+    assert (ratios[0], intervals[0]) == (f"{np.exp(slope):.3f}", f"[{low:.3f}, {high:.3f}]")
+    errors = rows_of(ms.table(small, exponentiate=True, show="std_error"))["self_lr"][1]
+    assert errors[0] == f"({np.exp(slope) * error:.3f})"
+
+
+def test_different_models_line_up_by_term(votes, small):
+    tree = {
+        "partisan": (["Democrat", "Republican"], "Independent"),
+        "left": ("Democrat", "Republican"),
+    }
+    nested = ms.nested_dichotomies("party3 ~ age", votes, tree, formulas={"left": "~ income"}).fit()
+    robust = ms.logit("vote ~ age", votes).fit(cov_type="HC1")
+    document = ms.table(small, nested, robust, names=["A", "B", "C"], labels={"age": "Age"})
+    rows, (table,) = rows_of(document), document.tables
+    assert table.columns == ["Independent", "Republican", "partisan", "left", "Dole"]
+    assert list(table.spans) == [("A", 2), ("B", 2), ("C", 1)]
+    assert [bool(cell) for cell in rows["Age"][0]] == [True, True, True, False, True]
+    assert [bool(cell) for cell in rows["AIC"][0]] == [True, False, True, False, False]
+    assert re.search(r"C: standard errors are [^.]*HC1", document.notes[0])
+    assert "left is Democrat vs Republican" in document.notes[0]
+
+
+def test_a_posterior_has_no_stars_or_likelihood(votes, small):
+    pytest.importorskip("nutpie")
+    posterior = ms.logit("vote ~ self_lr", votes).fit_bayes(draws=500, chains=2, seed=1)
+    document = ms.table(small, posterior, stars=True)
+    rows, draws = rows_of(document), posterior.draws["self_lr"]
+    assert rows["self_lr"][0][2] == f"{draws.mean():.3f}"
+    assert rows["self_lr"][1][2] == f"({draws.std():.3f})"
+    assert (rows["Observations"][0][2], rows["AIC"][0][2]) == ("944", "")
+    assert "Model 2: posterior standard deviations" in document.notes[0]
+
+
+def test_terms_are_chosen_and_ordered(votes):
+    result = ms.logit("vote ~ age + party3 + income", votes).fit()
+    document = ms.table(result, terms=["income", "party3"], show="none", statistics=[])
+    assert list(rows_of(document)) == ["income", "party3[T.Independent]", "party3[T.Republican]"]
+
+
+def test_missing_and_unconverged_estimates_are_explained(votes):
+    with pytest.warns(ms.SeparationWarning):
+        separated = ms.softmax("species ~ island", ms.datasets.load("penguins")).fit()
+    with pytest.warns(ms.ConvergenceWarning):
+        early = ms.logit("vote ~ self_lr", votes).fit(maxiter=1)
+    document = ms.table(separated, early, exponentiate=True)
+    assert rows_of(document)["island[T.Dream]"] == (["inf", "0", ""], None)
+    assert "Model 1: separation" in document.notes[0]
+    assert document.alerts[0].startswith("Model 2: Not converged")
+
+
+def test_an_error_stays_under_its_estimate_when_the_label_wraps(small):
+    document = ms.table(small, labels={"age": "The age in years at the time of the survey"})
+    lines = document.as_text(width=50).splitlines()
+    first = next(n for n, line in enumerate(lines) if line.startswith("The age"))
+    assert re.match(r"  \w.*\(0\.\d+\)$", lines[first + 1])
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"names": ["a", "b"]}, "2 names"),
+        ({"show": "se"}, "show="),
+        ({"stars": [5]}, "stars"),
+        ({"terms": "agee"}, "Did you mean 'age'"),
+        ({"labels": {"agee": "Age"}}, "Did you mean 'age'"),
+        ({"statistics": ["aicc"]}, "Did you mean 'aic'"),
+        ({"digits": 0}, "digits"),
+    ],
+)
+def test_bad_options_are_named(small, options, message):
+    with pytest.raises(ValueError, match=message):
+        ms.table(small, **options)
+
+
+def test_an_unfitted_model_is_refused(small):
+    with pytest.raises(TypeError, match="fit"):
+        ms.table(small.model)
+
+
+def test_summary_col_takes_our_results(votes, small, oracle):
+    logit = ms.logit("vote ~ age", votes).fit()
+    merged = summary_col([small, logit], stars=True, info_dict={"N": lambda r: str(r.nobs)})
+    cells = merged.tables[0]
+    assert cells.loc["Republican:self_lr"].iloc[0] == f"{oracle.params.loc['self_lr', 1]:.4f}***"
+    assert cells.loc["N"].tolist() == ["944", "944"]
+
+
+@pytest.fixture(scope="module", params=["summary", "table"])
+def awkward(request):
+    random = np.random.default_rng(0)
+    data = pd.DataFrame({name: random.choice(AWKWARD, 400) for name in ("y", "g")})
+    result = ms.softmax("y ~ g", data).fit()
+    if request.param == "summary":
+        return result.summary()
+    return ms.table(result, result, names=AWKWARD[:2], title=AWKWARD[3], stars=True)
+
+
+def test_labels_stay_text(awkward):
+    pages = [awkward.as_html()]
+    pages.append(
+        pytest.importorskip("markdown_it")
+        .MarkdownIt()
+        .enable("table")
+        .render(awkward.as_markdown())
+    )
+    cells = [cell for row in csv.reader(io.StringIO(awkward.as_csv())) for cell in row]
+    assert not any(cell.startswith("=") for cell in cells)
+    assert not any("<b>" in page for page in pages)
+    texts = [html.unescape(re.sub("<[^>]*>", "", page)) for page in pages]
+    for text in (*texts, awkward.as_text(), " ".join(cells)):
+        assert all(label in text for label in AWKWARD)
+
+
+def test_labels_stay_text_in_compiled_latex(awkward, tmp_path):
+    if not (shutil.which("pdflatex") and shutil.which("pdftotext")):
+        pytest.skip("pdflatex and pdftotext are not installed")
+    preamble = r"\documentclass{article}\usepackage{booktabs}\begin{document}"
+    source = f"{preamble}\n{awkward.as_latex()}\n\\end{{document}}"
+    (tmp_path / "t.tex").write_text(source, encoding="utf-8")
+    for command in (["pdflatex", "-interaction=nonstopmode", "t.tex"], ["pdftotext", "t.pdf"]):
+        subprocess.run(command, cwd=tmp_path, check=True, capture_output=True)
+    text = (tmp_path / "t.txt").read_text(encoding="utf-8")
+    # The default font draws an underscore as a rule, which is no character in the PDF.
+    assert all(label in text for label in ("<b>", "50% & $", "a|b", "=1+1"))
