@@ -1,0 +1,55 @@
+"""`ms.compare`: several results in one table."""
+
+import pandas as pd
+
+from mlogit_stats.errors import listing
+from mlogit_stats.inference import comparison
+from mlogit_stats.results.base import Estimates
+
+
+def compare(*results: Estimates, **named: Estimates) -> pd.DataFrame:
+    """Compare fits of the same observations.
+
+    Parameters
+    ----------
+    *results, **named
+        Two or more results. Those without a name are called ``model 1``, ``model 2`` and so on.
+
+    Returns
+    -------
+    DataFrame
+        A row for each result: ``llf``, ``df`` (the number of parameters), ``aic``, ``bic``,
+        ``delta_aic`` and ``aic_weight``. Where others are nested in it, ``against`` names the
+        largest, and ``lr_statistic``, ``lr_df`` and ``p_value`` give the likelihood-ratio test.
+        Bayesian results are compared by leave-one-out cross-validation instead.
+
+    Notes
+    -----
+    If the results differ in the binomial constant that a logit of counts has in its ``llf``, the
+    table leaves it out for all of them.
+    """
+    labelled = {f"model {number}": result for number, result in enumerate(results, start=1)}
+    if repeated := labelled.keys() & named.keys():
+        raise TypeError(f"Two results are named {listing(sorted(repeated))}.")
+    labelled |= named
+    for name, result in labelled.items():
+        if not isinstance(result, Estimates):
+            raise TypeError(
+                f"compare takes the results of fit() or fit_bayes(), one to an argument, but "
+                f"{name!r} is a {type(result).__name__}."
+            )
+    if len(labelled) < 2:
+        raise TypeError("compare needs two or more results. For one, use its glance().")
+
+    fits = {name: result._fit for name, result in labelled.items()}
+    bayesian = [name for name, fit in fits.items() if fit.draws is not None]
+    if not bayesian:
+        return comparison.compare(fits)
+    if len(bayesian) < len(fits):
+        raise TypeError(
+            f"Some results are Bayesian ({listing(bayesian)}) and some are not, and no one "
+            "criterion covers both. Use fit() for all of them, or fit_bayes() for all."
+        )
+    from mlogit_stats.bayes.loo import compare_loo
+
+    return compare_loo(fits)

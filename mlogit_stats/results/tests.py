@@ -1,0 +1,201 @@
+"""Tests of terms, profile intervals, and the choice between models."""
+
+import inspect
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Any, NoReturn, Self
+
+import numpy as np
+import pandas as pd
+
+from mlogit_stats.errors import check_choice, strict_keywords, suggestion
+from mlogit_stats.fitting.fit import Fit, fit_likelihood
+from mlogit_stats.inference import anova, combining, comparison, profile, stepwise
+from mlogit_stats.results.base import Estimates
+
+
+class Tests(Estimates):
+    """What a likelihood adds to the estimates."""
+
+    step_path: pd.DataFrame | None = None  # on a result of `step`, the models that led to it
+
+    @strict_keywords
+    def conf_int(
+        self, alpha: float = 0.05, method: str = "wald", params: Any = None
+    ) -> pd.DataFrame:
+        """Confidence intervals, in the columns 0 and 1.
+
+        Parameters
+        ----------
+        alpha : float
+            0.05 gives 95% intervals.
+        method : {"wald", "profile"}
+            A profile interval, as from R's ``confint``, holds the values that a likelihood-ratio
+            test (a penalized one under Firth's penalty) does not reject. That of an infinite
+            estimate has one finite end.
+        params : name, position or list of them, optional
+            By default, all.
+        """
+        check_choice("method", method, ("wald", "profile"))
+        chosen = profile.chosen_parameters(self._fit, params)
+        if method == "profile":
+            limits = profile.profile_intervals(self._fit, alpha, chosen)
+        else:
+            values = self._summarized(alpha)
+            limits = np.column_stack([values["conf_low"], values["conf_high"]])[chosen]
+        return pd.DataFrame(limits, index=self._fit.spec.names[chosen])
+
+    @strict_keywords
+    def anova(self, test: str = "LR", type: int | str = 2, by_split: bool = False) -> pd.DataFrame:
+        """Test each term across all equations, as R's ``car::Anova`` does.
+
+        Parameters
+        ----------
+        test : {"LR", "Wald"}
+            Only Wald tests hold under a robust covariance or sampling weights, and only
+            likelihood-ratio tests for a term with infinite estimates.
+        type : {2, 3}
+            Type 2 tests a term after all others but those that contain it. Type 3 tests it after
+            all others, so with interactions it depends on the coding.
+        by_split : bool
+            For a tree, test each term in each split.
+
+        Returns
+        -------
+        DataFrame
+            ``statistic`` (χ²), ``df`` and ``p_value`` by term. Under sampling weights the
+            statistic is F, and ``df_denom`` is added.
+        """
+        return anova.anova(self._fit, test, type, by_split)
+
+    @strict_keywords
+    def wald_test_terms(
+        self,
+        skip_single: bool = False,
+        extra_constraints: Any = None,
+        combine_terms: Sequence[str] | None = None,
+        scalar: bool = True,
+    ) -> Any:
+        """Type 3 Wald tests, with the intercepts', as statsmodels' ``WaldTestResults``.
+
+        Parameters
+        ----------
+        skip_single : bool
+            Leave out the terms that have one parameter.
+        extra_constraints : list of (name, constraints), optional
+            Further rows, with constraints as for `wald_test`.
+        combine_terms : list of str, optional
+            For each text, a joint test of all the terms whose names contain it.
+        scalar : bool
+            For scripts written for statsmodels; the statistics are always scalars.
+        """
+        extra, combined = extra_constraints or (), combine_terms or ()
+        return anova.wald_test_terms(self._fit, skip_single, extra, combined)
+
+    def t_test_pairwise(self, *args: Any, **kwargs: Any) -> NoReturn:
+        """Not available: use ``marginal_means(variable).pairs()``."""
+        raise NotImplementedError(
+            "t_test_pairwise assumes a single equation. To compare the levels of a predictor, use "
+            "marginal_means(variable).pairs(), or t_test() for a contrast of coefficients."
+        )
+
+    @strict_keywords
+    def combine_test(self, test: str = "Wald") -> pd.DataFrame:
+        """Test, for each pair of outcomes, that no predictor tells the two apart.
+
+        A large p-value means that the data give no reason against merging them. In a tree, only
+        two outcomes that share their last split can be tested.
+
+        Parameters
+        ----------
+        test : {"Wald", "LR"}
+
+        Returns
+        -------
+        DataFrame
+            The columns of `anova`, indexed by the pair.
+        """
+        return combining.combine_test(self._fit, test, lambda label: self.relevel(label)._fit)
+
+    @strict_keywords
+    def compare_lr_test(self, restricted: Estimates) -> comparison.LikelihoodRatio:
+        """The likelihood-ratio test against a smaller model: (statistic, p_value, df).
+
+        The smaller model must be a special case of this one, on the same observations.
+        """
+        if not isinstance(restricted, Estimates):
+            raise TypeError(f"This takes a result of fit(), not a {type(restricted).__name__}.")
+        return comparison.compare_lr_test(self._fit, restricted._fit)
+
+    @strict_keywords
+    def drop1(self, criterion: str = "aic") -> pd.DataFrame:
+        """The criterion and likelihood-ratio test without each term that no other contains.
+
+        Parameters
+        ----------
+        criterion : {"aic", "bic"}
+        """
+        return stepwise.drop1(self._fit, criterion)
+
+    def update(self, formula: str = ". ~ .", data: Any = None, **changes: Any) -> Self:
+        """Fit a changed model, with the same kind of covariance and the same penalty.
+
+        As in R, rows that lacked only a variable that is now dropped come back.
+
+        Parameters
+        ----------
+        formula : str
+            Such as ``". ~ . - x"``, where a dot stands for what was there.
+        data : frame or dict, optional
+            By default the data of this fit.
+        **changes
+            Other values for the model's arguments, such as `subset`, or for `cov_type`,
+            `cov_kwds` and `penalty`.
+        """
+        fit = self._fit
+        text = stepwise.changed_formula(fit, formula)
+        settings: dict[str, Any] = {"cov_type": fit.covariance.kind, "penalty": fit.penalty}
+        settings["cov_kwds"] = None if "cov_type" in changes else fit.covariance.options or None
+        settings = {name: changes.pop(name, value) for name, value in settings.items()}
+        known = [*inspect.signature(self.model.from_formula).parameters, *settings]
+        for name in changes.keys() - known:
+            raise TypeError(f"update() has no argument {name!r}. {suggestion(name, known)}")
+        data = fit.observations.data if data is None else data
+        return self.model.with_formula(text, data, **changes).fit(**settings)
+
+    @strict_keywords
+    def step(
+        self,
+        scope: str | Mapping[str, str] | None = None,
+        direction: str | None = None,
+        criterion: str = "aic",
+    ) -> Self:
+        """Drop or add one term at a time while the criterion falls, as R's ``step`` does.
+
+        Every model is fitted to the rows of this one, and none has an interaction without its
+        margins. Tests and intervals of the chosen model do not allow for the search.
+
+        Parameters
+        ----------
+        scope : str or dict, optional
+            The largest model, such as ``"~ .^2"``, or a dict of ``"lower"`` and ``"upper"``.
+        direction : {"both", "backward", "forward"}, optional
+            By default both with a scope, and backward without.
+        criterion : {"aic", "bic"}
+
+        Returns
+        -------
+        Results
+            The chosen model. Its ``step_path`` has a row for each model on the way.
+        """
+        rows = stepwise.same_rows(self._fit)
+
+        def candidate(formula: str) -> Fit:
+            model = self.model.with_formula(formula, self._fit.observations.data, **rows)
+            return fit_likelihood(model.observations, self._fit.penalty, maxiter=100)
+
+        path = stepwise.step(self._fit, candidate, scope, direction, criterion)
+        chosen = self.update(path["formula"].iloc[-1], **rows)
+        facts = replace(chosen._fit.facts, n_dropped=self.n_dropped)
+        chosen._fit, chosen.step_path = replace(chosen._fit, facts=facts), path
+        return chosen
