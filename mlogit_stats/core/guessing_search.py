@@ -15,6 +15,7 @@ from mlogit_stats.core.problem import Problem
 _STARTS = ((0.02, 1.0), (0.1, 1.5), (0.25, 2.0), (0.5, 4.0), (0.1, 5.0))
 _NO_GAIN = 1e-7
 _HIGHEST_SHARE = 0.999
+_USUAL_ROOT = 1.96
 
 
 @dataclass(frozen=True)
@@ -85,13 +86,22 @@ class GuessingSearch:
         step = min(0.03, error / 3 or 0.1 / self.problem.totals.sum())
         share, root, here = best.coef[-1, 0], 0.0, best
         for _ in range(80):
+            last_share, last = share, root
             share = min(max(share + direction * step, 0.0), _HIGHEST_SHARE)
             here = self.at_share(share, here if here.converged else best)
-            last, root = root, np.sqrt(2 * max(best.loglik - here.loglik, 0))
+            root = _root(best, here)
+            if last < _USUAL_ROOT < root:
+                # Limits are interpolated, so put a point right beside the one most asked for.
+                between = float(np.interp(_USUAL_ROOT, (last, root), (last_share, share)))
+                yield between, direction * _root(best, self.at_share(between, here))
             yield share, direction * root
             if root > 4 or share in (0, _HIGHEST_SHARE):
                 return
             step = min(0.05, step * np.clip(1 / 3 / max(root - last, 1e-9), 0.3, 3))
+
+
+def _root(best: Estimate, other: Estimate) -> float:
+    return float(np.sqrt(2 * max(best.loglik - other.loglik, 0)))
 
 
 def _start_only(estimate: Estimate) -> Estimate:

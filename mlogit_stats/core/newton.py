@@ -99,7 +99,7 @@ class Newton:
         """BFGS steps from the factored information, for as long as they shrink the score."""
         history: list[tuple[Floats, Floats]] = []
         step = solve(factor, score)
-        size = score @ step
+        size, overshoots = score @ step, 0
         for _ in range(25):
             if score @ step < 10 * self.tolerance:
                 return point + step
@@ -107,10 +107,13 @@ class Newton:
                 break
             new_score = objective(point + step, Want.SCORE).score
             new_size, change = new_score @ solve(factor, new_score), score - new_score
-            if not (new_size < size and step @ change > 0):
+            if not step @ change > 0:
                 break
             history.append((step, change))
-            point, score, size = point + step, new_score, new_size
+            if new_size < size:
+                point, score, size = point + step, new_score, new_size
+            elif (overshoots := overshoots + 1) > 2:  # each has still taught the curvature
+                break
             step = _bfgs_step(factor, history, score)
         return point
 

@@ -115,11 +115,15 @@ def predicted(fit: Fit, newdata: Any, which: str, gain: float = 1) -> tuple[Floa
     sample, complete, index = read_rows(fit, newdata)
     chunks = in_chunks(fit.spec, sample)
     values = np.hstack(chunks.collect(lambda chunk: predictor(fit.spec.design.matrix(chunk))))
+    return _padded(values, complete), index
+
+
+def _padded(values: Floats, complete: Flags | None) -> Floats:
     if complete is None:
-        return values, index
-    padded = np.full((len(values), len(index)), np.nan)
+        return values
+    padded = np.full((len(values), len(complete)), np.nan)
     padded[:, complete] = values
-    return padded, index
+    return padded
 
 
 def predict(fit: Fit, newdata: Any, which: str, gain: float) -> pd.DataFrame | pd.Series:
@@ -162,9 +166,8 @@ def simulate(fit: Fit, newdata: Any, nsim: int, seed: Any) -> pd.DataFrame:
     def shares() -> tuple[Floats, pd.Index]:
         if fit.draws is None:
             return predicted(fit, newdata, "prob")
-        # All rows of a replicate share one draw, as a posterior predictive sample must.
-        one = fit.draws[random.integers(len(fit.draws))][None]
-        return predicted(replace(fit, draws=one), newdata, "prob")
+        sample, complete, index = read_rows(fit, newdata)
+        return _padded(_replicate(fit, sample, random), complete), index
 
     (values, index), replicates = shares(), {}
     for replicate in range(1, nsim + 1):
@@ -178,6 +181,24 @@ def simulate(fit: Fit, newdata: Any, nsim: int, seed: Any) -> pd.DataFrame:
             counts = random.multinomial(sizes, values.T)
             replicates[f"sim_{replicate}"] = pd.DataFrame(counts, columns=list(spec.labels))
     return pd.concat(replicates, axis=1).set_axis(index)
+
+
+def _replicate(fit: Fit, sample: Sample, random: np.random.Generator) -> Floats:
+    """Probabilities from one draw that all rows share, with a deflection for each new level."""
+    assert fit.draws is not None
+    spec, draw = fit.spec, random.integers(len(fit.draws))
+    coef, matrix = fit.draws[draw], spec.design.matrix
+    eta = np.hstack(in_chunks(spec, sample).collect(lambda chunk: matrix(chunk).times(coef)))
+    batches = [(e, group) for e, side in enumerate(spec.sides) for group in side.coded_groups]
+    for batch, (equation, group) in enumerate(batches):
+        new = sample.factors[group.factor] < 0
+        names = spec.design.factors[group.factor].variables
+        labels = pd.DataFrame({name: sample.columns[name][new] for name in names})
+        level = labels.groupby(list(names), observed=True, dropna=False).ngroup().to_numpy()
+        own = random.normal(0, fit.posterior.group_sd[draw, batch], len(level))[level]
+        shared = coef[equation, group.new_level] + fit.posterior.group_mean[draw, batch]
+        eta[equation, new] += own - shared
+    return spec.family.probabilities(eta)
 
 
 def trials_per_row(fit: Fit) -> np.ndarray | None:

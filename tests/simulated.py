@@ -1,0 +1,40 @@
+"""Seeded data and the kinds of model, shared by the property tests."""
+
+import numpy as np
+import pandas as pd
+from scipy.special import softmax
+
+import mlogit_stats as ms
+
+TRUE_COEF = np.array([[0.3, 0.8, -0.5], [-0.4, -0.6, 0.9], [0.1, 0.4, 0.4]])  # b, c, d against a
+
+
+def frame(seed, n_rows=300):
+    """Outcomes a to d from `TRUE_COEF` on (1, x, z); `g`, `size` and `w` have no effect."""
+    random = np.random.default_rng(seed)
+    x = random.normal(size=n_rows)
+    z = 0.5 * x + random.normal(size=n_rows)
+    eta = np.column_stack(
+        [np.zeros(n_rows), np.column_stack([np.ones(n_rows), x, z]) @ TRUE_COEF.T]
+    )
+    codes = (softmax(eta, axis=1).cumsum(axis=1)[:, :-1] < random.random((n_rows, 1))).sum(axis=1)
+    return pd.DataFrame(
+        {
+            "y": np.array(list("abcd"))[codes],
+            "yes": codes >= 2,
+            "x": x,
+            "z": z,
+            "g": random.choice(["p", "q", "r"], n_rows),
+            "size": random.lognormal(size=n_rows),
+            "w": random.integers(1, 4, n_rows),
+        }
+    )
+
+
+MODELS = {
+    "softmax": lambda rhs, data, **options: ms.softmax(f"y ~ {rhs}", data, **options),
+    "tree": lambda rhs, data, **options: ms.nested_dichotomies(
+        f"y ~ {rhs}", data, (("c", "a"), ("b", "d")), **options
+    ),
+    "logit": lambda rhs, data, **options: ms.logit(f"yes ~ {rhs}", data, **options),
+}
