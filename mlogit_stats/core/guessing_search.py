@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
+from scipy.special import ndtri
 
 from mlogit_stats.core.arrays import Floats, Ints
 from mlogit_stats.core.estimate import Estimate
@@ -15,7 +16,7 @@ from mlogit_stats.core.problem import Problem
 _STARTS = ((0.02, 1.0), (0.1, 1.5), (0.25, 2.0), (0.5, 4.0), (0.1, 5.0))
 _NO_GAIN = 1e-7
 _HIGHEST_SHARE = 0.999
-_USUAL_ROOT = 1.96
+_USUAL_ROOT = -float(ndtri(0.025))
 
 
 @dataclass(frozen=True)
@@ -91,13 +92,21 @@ class GuessingSearch:
             here = self.at_share(share, here if here.converged else best)
             root = _root(best, here)
             if last < _USUAL_ROOT < root:
-                # Limits are interpolated, so put a point right beside the one most asked for.
-                between = float(np.interp(_USUAL_ROOT, (last, root), (last_share, share)))
-                yield between, direction * _root(best, self.at_share(between, here))
+                yield self._usual_limit(best, here, last_share, share), direction * _USUAL_ROOT
             yield share, direction * root
             if root > 4 or share in (0, _HIGHEST_SHARE):
                 return
             step = min(0.05, step * np.clip(1 / 3 / max(root - last, 1e-9), 0.3, 3))
+
+    def _usual_limit(self, best: Estimate, start: Estimate, inside: float, outside: float) -> float:
+        """A limit of the 95% interval. Those of other levels are interpolated."""
+        from scipy.optimize import brentq
+
+        def excess(share: float) -> float:
+            # The end inside keeps its sign even if `start` leads there to a lower maximum.
+            return -1 if share == inside else _root(best, self.at_share(share, start)) - _USUAL_ROOT
+
+        return float(brentq(excess, inside, outside, rtol=1e-5))
 
 
 def _root(best: Estimate, other: Estimate) -> float:
