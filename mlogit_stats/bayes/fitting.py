@@ -55,6 +55,7 @@ def fit_posterior(
                 break
 
     coefficients, group_sd = joint.coefficients(points[:, : joint.size]), points[:, joint.size :]
+    group_mean = _finish_groups(joint, coefficients, group_sd, random)
     posterior = Posterior(
         chains=int(chains),
         tune=int(tune),
@@ -63,6 +64,7 @@ def fit_posterior(
         prior_scale=float(prior_scale),
         prior_reference="" if spec.scheme.tree else str(spec.scheme.reference),
         group_sd=group_sd.copy(),
+        group_mean=group_mean,
         **diagnose(arrange(spec, coefficients, group_sd), chains),  # type: ignore[arg-type]
         **statistics,  # type: ignore[arg-type]
         **decided_by_prior(observations),  # type: ignore[arg-type]
@@ -95,6 +97,21 @@ def alerts(fit: Fit) -> list[tuple[str, type[Warning]]]:
 
 def _with_alerts(fit: Fit) -> Fit:
     return replace(fit, alerts=tuple(message for message, _ in alerts(fit)))
+
+
+def _finish_groups(
+    joint: Joint, coefficients: Floats, group_sd: Floats, random: np.random.Generator
+) -> Floats:
+    """Centre the deflections, and draw one for a new level, in place. Return what was moved."""
+    means = np.zeros_like(group_sd)
+    for mean, sd, batch in zip(means.T, group_sd.T, joint.batches, strict=True):
+        own, group = coefficients[:, batch.equation], batch.group
+        own[:, group.new_level] = sd * random.standard_normal(len(sd))
+        if batch.has_intercept:
+            mean[:] = own[:, group.columns].mean(axis=1)
+            own[:, [*group.columns, group.new_level]] -= mean[:, None]
+            own[:, 0] += mean
+    return means
 
 
 def _moments(spec: Specification, draws: Floats, iterations: int) -> Estimate:

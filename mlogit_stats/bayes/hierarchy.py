@@ -78,7 +78,7 @@ class Hierarchy:
 
     def __init__(self, joint: Joint) -> None:
         self._joint, self.size = joint, joint.size + len(joint.batches)
-        self._sizes = np.array([len(batch.term.columns) for batch in joint.batches])
+        self._sizes = np.array([len(batch.group.columns) for batch in joint.batches])
         self._starts = self._sizes.cumsum() - self._sizes
 
         point, spreads = joint.start(), np.ones(len(joint.batches))
@@ -107,7 +107,7 @@ class Hierarchy:
         own = top.information.diagonal()[n:] - spreads.repeat(self._sizes) ** -2
         return [
             _evidence(np.maximum(own[place], 0), shared[place], deflections[place], spread**-2)
-            for (_, _, place), spread in zip(self._joint.batches, spreads, strict=True)
+            for (*_, place), spread in zip(self._joint.batches, spreads, strict=True)
         ]
 
     def _unfold(self, position: Floats) -> tuple[Floats, ...]:

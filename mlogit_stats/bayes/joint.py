@@ -7,14 +7,14 @@ import numpy as np
 from scipy import sparse
 from scipy.special import expit
 
-from mlogit_stats.bayes.priors import GUESSING_BETA, Standardization, group_terms, plain_columns
+from mlogit_stats.bayes.priors import GUESSING_BETA, Standardization, plain_columns
 from mlogit_stats.core.arrays import Floats, Ints
 from mlogit_stats.core.family import Want
 from mlogit_stats.core.likelihood import Likelihood, Local
 from mlogit_stats.core.newton import Maximum, Newton
 from mlogit_stats.core.pieces import LocalPieces
 from mlogit_stats.fitting.observations import Observations
-from mlogit_stats.formula.design import Term
+from mlogit_stats.formula.design import Group
 
 _MOST_DENSE = 20_000  # entries, below which a sparse product is mostly overhead
 
@@ -23,7 +23,8 @@ class Batch(NamedTuple):
     """The deflections of one group in one equation, which share a standard deviation."""
 
     equation: int
-    term: Term
+    group: Group
+    has_intercept: bool
     place: slice  # among all deflections
 
 
@@ -50,10 +51,11 @@ class Joint:
         self.batches: list[Batch] = []
         start = 0
         for equation, side in enumerate(spec.sides):
-            for term in group_terms(side):
-                self.batches.append(Batch(equation, term, slice(start, start + len(term.columns))))
-                cells.append(equation * width + np.array(term.columns))
-                start += len(term.columns)
+            for group in side.coded_groups:
+                place = slice(start, start + len(group.columns))
+                self.batches.append(Batch(equation, group, side.intercept, place))
+                cells.append(equation * width + np.array(group.columns))
+                start = place.stop
         self.size = self.n_plain + start
 
         placed: Ints = np.concatenate(cells)

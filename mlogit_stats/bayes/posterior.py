@@ -4,7 +4,6 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from mlogit_stats.bayes.priors import group_terms
 from mlogit_stats.core.arrays import Flags, Floats, Ints
 from mlogit_stats.fitting.fit import Fit
 from mlogit_stats.fitting.specification import Parameter, Specification
@@ -21,6 +20,7 @@ class Posterior:
     prior_scale: float
     prior_reference: str  # the outcome that the priors' log odds were against; "" for a tree
     group_sd: Floats  # draws × groups, equation by equation
+    group_mean: Floats  # likewise: what moved from the deflections into the intercept
 
     # For each of `parameters`.
     ess_bulk: Floats
@@ -43,8 +43,8 @@ class Posterior:
 def _unordered(spec: Specification) -> tuple[list[Parameter], Ints]:
     listed = list(spec.parameters)
     for equation, (side, split) in enumerate(zip(spec.sides, spec.scheme.equations, strict=True)):
-        for group in group_terms(side):
-            term = f"sd({group.factors[0]})"
+        for group in side.coded_groups:
+            term = f"sd({group.factor})"
             name = term if spec.scheme.binary else f"{split.name}:{term}"
             listed.append(Parameter(name, split.name, term, equation, -1))
     return listed, np.argsort([parameter.equation for parameter in listed], kind="stable")

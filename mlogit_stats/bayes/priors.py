@@ -7,7 +7,7 @@ import numpy as np
 from mlogit_stats.core.arrays import Floats, Ints
 from mlogit_stats.core.likelihood import Block
 from mlogit_stats.fitting.observations import Observations
-from mlogit_stats.formula.design import Side, Term
+from mlogit_stats.formula.design import Side
 
 GUESSING_BETA = (1.0, 9.0)  # the guessing share's Beta prior
 SPREAD_SHAPE, SPREAD_RATE = 1.64, 0.32  # the Gamma prior of a group's standard deviation
@@ -58,12 +58,7 @@ class Standardization:
         return matrix
 
 
-def group_terms(side: Side) -> list[Term]:
-    """The side's ``(1 | group)`` terms."""
-    return [term for term in side.terms if term.factors[0] in side.groups]
-
-
 def plain_columns(side: Side) -> Ints:
     """The side's columns that have the Normal prior: all but its groups' deflections."""
-    deflections = {column for term in group_terms(side) for column in term.columns}
+    deflections = {column for group in side.coded_groups for column in group.columns}
     return np.array([column for column in side.columns if column not in deflections], dtype=int)

@@ -9,7 +9,7 @@ from mlogit_stats.bayes.extras import bayes_extra
 from mlogit_stats.core.arrays import Floats
 from mlogit_stats.progress import progress
 
-_STATISTICS = {  # ArviZ's names, and nutpie's
+STATISTICS = {  # ArviZ's names, and nutpie's
     "diverging": "diverging",
     "tree_depth": "depth",
     "n_steps": "n_steps",
@@ -75,5 +75,5 @@ def run_chains(target: Target, settings: Settings) -> tuple[Floats, dict[str, np
     except KeyboardInterrupt:
         running.cancel()
         raise
-    statistics = {ours: trace.sample_stats[theirs].values for ours, theirs in _STATISTICS.items()}
+    statistics = {ours: trace.sample_stats[theirs].values for ours, theirs in STATISTICS.items()}
     return trace.posterior["parameters"].values.reshape(-1, target.size), statistics

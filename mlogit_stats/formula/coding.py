@@ -177,6 +177,21 @@ def _code_term(term: tuple[Piece, ...]) -> Block:
     return Block(codings, columns, sparse)
 
 
+def code_group(factor: Factor) -> Block:
+    """A dummy for each level, and a last one for all new levels, whose code is −1."""
+    name, term, levels = factor.name, f"(1 | {factor.name})", factor.levels or ()
+    if len(levels) > MAX_COLUMNS:
+        raise DataError(f"{term} has {len(levels):,} levels, and the limit is {MAX_COLUMNS:,}.")
+    parts = (*(Part(name, level) for level in levels), Part(name))
+    labels = [*levels, "new level"]
+    columns = tuple(
+        Column(f"{name}[{label}]", term, (part,)) for label, part in zip(labels, parts, strict=True)
+    )
+    if len(levels) > _MOST_DENSE_DUMMIES:
+        return Block((Coding(name, parts, dummies=np.arange(len(parts))),), columns, True)
+    return Block((Coding(name, parts, table=np.eye(len(parts))),), columns, False)
+
+
 def _coding(piece: Piece, coded: patsy.ContrastMatrix | None) -> Coding:
     name, levels = piece.factor, piece.levels
     if coded is None or levels is None:

@@ -11,7 +11,14 @@ from mlogit_stats.core.arrays import Flags
 from mlogit_stats.core.matrix import Matrix
 from mlogit_stats.errors import DataError, FormulaError, suggestion
 from mlogit_stats.formula import state as saved
-from mlogit_stats.formula.coding import Column, Piece, code_term, pieces_of_terms, term_name
+from mlogit_stats.formula.coding import (
+    Column,
+    Piece,
+    code_group,
+    code_term,
+    pieces_of_terms,
+    term_name,
+)
 from mlogit_stats.formula.exog import ArrayLayout
 from mlogit_stats.formula.factors import Factor, Screen, Variable, evaluating
 from mlogit_stats.formula.filling import fill_dense, fill_sparse
@@ -32,15 +39,25 @@ class Term:
 
 
 @dataclass(frozen=True)
+class Group:
+    """A ``(1 | group)``: a column for each level, and one that marks levels new to the model."""
+
+    factor: str
+    columns: tuple[int, ...]
+    new_level: int
+
+
+@dataclass(frozen=True)
 class Side:
     """One right-hand side."""
 
     text: str
     intercept: bool
     terms: tuple[Term, ...]
-    columns: tuple[int, ...]  # those with a coefficient, in R's order
+    columns: tuple[int, ...]  # those with a coefficient, in R's order, and then the groups'
     offsets: tuple[int, ...]
     groups: tuple[str, ...]
+    coded_groups: tuple[Group, ...]
 
 
 class Design:
@@ -69,6 +86,8 @@ class Design:
         ]
         distinct = dict.fromkeys(term for side in (*terms, *offsets) for term in side)
         blocks = {term: code_term(term) for term in distinct}
+        groups = dict.fromkeys(name for outline in outlines for name in outline.groups)
+        blocks |= {_as_term(name): code_group(factors[name]) for name in groups}
         ones = layout.intercept if layout and layout.intercept else "Intercept"
         columns, places = [Column(ones, ones, ())], {}
         for term in sorted(blocks, key=lambda term: blocks[term].sparse):
@@ -164,6 +183,10 @@ class Design:
         return cls(*saved.read(state, functions or {}))
 
 
+def _as_term(group: str) -> tuple[Piece, ...]:
+    return (Piece(group, 0),)
+
+
 def _side(
     outline: Outline,
     terms: Sequence[tuple[Piece, ...]],
@@ -174,6 +197,13 @@ def _side(
         Term(term_name(term), names, places[term])
         for term, names in zip(terms, outline.terms, strict=True)
     )
-    columns = (0,) * outline.intercept + tuple(place for term in coded for place in term.columns)
+    groups = tuple(
+        Group(name, places[_as_term(name)][:-1], places[_as_term(name)][-1])
+        for name in outline.groups
+    )
+    runs = [term.columns for term in coded] + [group.columns for group in groups]
+    columns = (0,) * outline.intercept + tuple(place for run in runs for place in run)
     offset_columns = tuple(places[offset][0] for offset in offsets)
-    return Side(outline.text, outline.intercept, coded, columns, offset_columns, outline.groups)
+    return Side(
+        outline.text, outline.intercept, coded, columns, offset_columns, outline.groups, groups
+    )

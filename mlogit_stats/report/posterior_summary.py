@@ -1,10 +1,11 @@
 """The summary of a Bayesian fit."""
 
 from mlogit_stats.bayes.posterior import parameters
-from mlogit_stats.bayes.priors import GUESSING_BETA, SPREAD_RATE, SPREAD_SHAPE, group_terms
-from mlogit_stats.bayes.tables import tidy
+from mlogit_stats.bayes.priors import GUESSING_BETA, SPREAD_RATE, SPREAD_SHAPE
+from mlogit_stats.bayes.tables import describe, tidy
 from mlogit_stats.fitting.fit import Fit
 from mlogit_stats.report.document import Document, Row, Section, Table
+from mlogit_stats.report.explanations import method_notes
 from mlogit_stats.report.numbers import format_count, format_fixed, format_number
 from mlogit_stats.report.summary import data_facts, heading
 
@@ -13,11 +14,11 @@ _MOST_LEVELS = 30
 
 def posterior_summary(fit: Fit, alpha: float = 0.05) -> Document:
     spec, posterior = fit.spec, fit.posterior
-    groups = [term for side in spec.sides for term in group_terms(side)]
-    long = {term.name: term.columns for term in groups if len(term.columns) > _MOST_LEVELS}
+    groups = [group for side in spec.sides for group in side.coded_groups]
+    long = {group.factor: group.columns for group in groups if len(group.columns) > _MOST_LEVELS}
     facts = [
         *data_facts(fit),
-        *{f"Levels of {term.factors[0]}": str(len(term.columns)) for term in groups}.items(),
+        *{f"Levels of {group.factor}": str(len(group.columns)) for group in groups}.items(),
         ("Chains", str(posterior.chains)),
         ("Draws per chain", str(posterior.diverging.shape[1])),
         ("Warm-up per chain", str(posterior.tune)),
@@ -29,6 +30,7 @@ def posterior_summary(fit: Fit, alpha: float = 0.05) -> Document:
         f"{scale}The HDI is the shortest interval that holds {100 - 100 * alpha:g}% of the draws, "
         "and ESS is the bulk effective sample size.",
         _priors(fit, bool(groups)),
+        *method_notes(fit),
     ]
     if long:
         notes.append(f"The deflections of {', '.join(long)} are too many to list: see tidy().")
@@ -39,6 +41,28 @@ def posterior_summary(fit: Fit, alpha: float = 0.05) -> Document:
         tables=[_table(fit, alpha, {column for columns in long.values() for column in columns})],
         notes=notes,
     )
+
+
+def group_sentences(fit: Fit, alpha: float) -> list[str]:
+    """How far each group's levels differ, in each equation."""
+    spec = fit.spec
+    if not fit.posterior.group_sd.size:
+        return []
+    values = describe(fit, fit.posterior.group_sd, alpha)
+    rows = zip(values["estimate"], values["conf_low"], values["conf_high"], strict=True)
+    scale = "log odds" if spec.scheme.log_odds else "linear predictors"
+    sentences = []
+    for split, side in zip(spec.scheme.equations, spec.sides, strict=True):
+        for group in side.groups:
+            mean, low, high = (format_number(value, 2, 2) for value in next(rows))
+            sentences.append(
+                f"Between levels of {group}, the {scale} of {heading(spec, split)} vary with a "
+                f"standard deviation of {mean} ({100 - 100 * alpha:g}% HDI {low} to {high})."
+            )
+    return [
+        *sentences,
+        "Comparisons above are within a level, and any odds are an average level's.",
+    ]
 
 
 def _table(fit: Fit, alpha: float, hidden: set[int]) -> Table:

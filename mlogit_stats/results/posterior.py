@@ -1,22 +1,30 @@
 """The result of sampling a posterior."""
 
 from functools import cached_property
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 import pandas as pd
 
 from mlogit_stats.bayes import tables
 from mlogit_stats.bayes.convergence import sampling_faults
+from mlogit_stats.bayes.export import to_arviz
 from mlogit_stats.bayes.fitting import rediagnosed
+from mlogit_stats.bayes.loo import loo
 from mlogit_stats.bayes.posterior import parameter_draws, parameter_names
+from mlogit_stats.bayes.predictive import predictive_check
 from mlogit_stats.errors import strict_keywords
 from mlogit_stats.inference.quantity import check_alpha, highest_density
 from mlogit_stats.report.document import Document
-from mlogit_stats.report.posterior_summary import posterior_summary
+from mlogit_stats.report.interpretation import Sentences
+from mlogit_stats.report.plots.posterior import plot_posterior, plot_predictive_check
+from mlogit_stats.report.posterior_summary import group_sentences, posterior_summary
 from mlogit_stats.results.effects import Effects
 from mlogit_stats.results.plots import Plots
 from mlogit_stats.results.saving import Saving
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 
 class BayesResults(Effects, Plots, Saving):
@@ -120,6 +128,94 @@ class BayesResults(Effects, Plots, Saving):
             0.05 gives 95% intervals.
         """
         return tables.contrast(self._fit, contrasts, rope, alpha)
+
+    @strict_keywords
+    def interpret(self, alpha: float = 0.05) -> Sentences:
+        """A plain sentence on each coefficient, and on the spread of each group, as text."""
+        groups = "\n".join(group_sentences(self._fit, alpha))
+        return Sentences("\n\n".join(filter(None, [super().interpret(alpha), groups])))
+
+    def loo(self) -> pd.Series:
+        """Leave-one-out cross-validation, by Pareto-smoothed importance sampling.
+
+        With counts or weights, one trial is left out at a time.
+
+        Returns
+        -------
+        Series
+            ``elpd_loo`` (the expected log predictive density; higher is better), its ``se``,
+            ``p_loo`` (the effective number of parameters), ``max_pareto_k``, and
+            ``n_unreliable``, the observations whose Pareto k is too high to trust.
+        """
+        return loo(self._fit)
+
+    @strict_keywords
+    def predictive_check(
+        self, by: str | None = None, bins: int = 5, alpha: float = 0.05, seed: Any = 0
+    ) -> pd.DataFrame:
+        """Each outcome's observed counts beside those of data simulated from the posterior.
+
+        Parameters
+        ----------
+        by : str, optional
+            A column of the data, in the model or not, within whose values to count. By default
+            each outcome is counted within ranges of its own fitted probability.
+        bins : int
+            The number of ranges, of about equal size, into which numbers are cut.
+        alpha : float
+            0.05 gives intervals that hold the central 95% of the simulated counts.
+        seed : int or numpy.random.Generator, optional
+
+        Returns
+        -------
+        DataFrame
+            ``outcome, group, n, observed, expected, conf_low, conf_high`` and ``p_value``, the
+            two-sided share of simulated counts as extreme as the observed one.
+        """
+        return predictive_check(self._fit, by, bins, alpha, seed)
+
+    @strict_keywords
+    def plot_predictive_check(
+        self,
+        by: str | None = None,
+        bins: int = 5,
+        alpha: float = 0.05,
+        seed: Any = 0,
+        ax: Any = None,
+    ) -> "Figure":
+        """`predictive_check` as shares, in a panel for each outcome; `ax` takes as many Axes."""
+        return plot_predictive_check(self._fit, by, bins, alpha, seed, ax)
+
+    @strict_keywords
+    def plot_posterior(
+        self, params: Any = None, rope: Any = None, alpha: float = 0.05, ax: Any = None
+    ) -> "Figure":
+        """A histogram of each parameter's draws, with its mode and HDI.
+
+        Parameters
+        ----------
+        params : str or list of str, optional
+            Parameters, or contrasts as for `contrast`. By default all but a group's deflections.
+        rope : float, (float, float) or dict, optional
+            A region of practical equivalence, or its half-width about zero, on the raw scale.
+            Unless `params` is given it marks only the slopes. A dict gives one for each name.
+        alpha : float
+            0.05 gives 95% intervals.
+        ax : Axes or sequence of Axes, optional
+            One for each panel.
+        """
+        return plot_posterior(self._fit, params, rope, alpha, ax)
+
+    @strict_keywords
+    def to_arviz(self, log_likelihood: bool = False) -> Any:
+        """The draws, as the variable ``params`` along ``parameter``, and the sampler's statistics.
+
+        Parameters
+        ----------
+        log_likelihood : bool
+            Add each trial's log-likelihood at each draw, which ``arviz.loo`` needs.
+        """
+        return to_arviz(self._fit, log_likelihood)
 
     def relevel(self, reference: Any) -> Self:
         """The same posterior against another reference outcome. The priors stay as fitted."""

@@ -1,0 +1,40 @@
+"""A posterior as ArviZ holds it."""
+
+from typing import Any
+
+import numpy as np
+
+from mlogit_stats.bayes.extras import bayes_extra
+from mlogit_stats.bayes.loo import log_likelihoods
+from mlogit_stats.bayes.posterior import parameter_draws, parameter_names
+from mlogit_stats.bayes.sampler import STATISTICS
+from mlogit_stats.core.arrays import Floats
+from mlogit_stats.errors import DataError
+from mlogit_stats.fitting.fit import Fit
+from mlogit_stats.fitting.trials import trials
+
+_MOST_NUMBERS = 250_000_000
+
+
+def to_arviz(fit: Fit, log_likelihood: bool) -> Any:
+    """The names are coordinates, since a variable's name could not hold a split's slash."""
+    shape = (*fit.posterior.diverging.shape, -1)
+    return bayes_extra("arviz").from_dict(
+        posterior={"params": parameter_draws(fit).reshape(shape)},
+        sample_stats={name: getattr(fit.posterior, name).copy() for name in STATISTICS},
+        log_likelihood={"outcome": _by_trial(fit).reshape(shape)} if log_likelihood else None,
+        coords={"parameter": parameter_names(fit.spec)},
+        dims={"params": ["parameter"], "outcome": ["trial"]},
+    )
+
+
+def _by_trial(fit: Fit) -> Floats:
+    """Draws × trials, each count written out."""
+    single = trials(fit.observations.sample)[0]
+    counts = np.ones(len(single)) if single.weights is None else single.weights
+    if (counts % 1).any() or counts.sum() * fit.posterior.diverging.size > _MOST_NUMBERS:
+        raise DataError(
+            "The log-likelihood of each trial needs whole counts, and at most "
+            f"{_MOST_NUMBERS:,} draws × trials. Use loo(), which needs neither."
+        )
+    return np.vstack(list(log_likelihoods(fit, single))).repeat(counts.astype(int), axis=0).T

@@ -1,0 +1,117 @@
+"""Leave-one-out cross-validation by Pareto-smoothed importance sampling, trial by trial."""
+
+import math
+from collections.abc import Iterator, Mapping
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+from scipy.special import logsumexp
+
+from mlogit_stats.bayes.convergence import sampling_faults
+from mlogit_stats.bayes.extras import bayes_extra
+from mlogit_stats.bayes.posterior import coefficient_draws, parameter_names
+from mlogit_stats.core.arrays import Floats, Ints
+from mlogit_stats.core.pieces import slices
+from mlogit_stats.errors import ConvergenceWarning, warn
+from mlogit_stats.fitting.fit import Fit
+from mlogit_stats.fitting.trials import to_block, trials
+from mlogit_stats.formula import Sample
+from mlogit_stats.inference.prediction import drawn_predictors
+from mlogit_stats.inference.same_data import match
+from mlogit_stats.progress import progress
+
+_WORKING_NUMBERS = 1 << 20
+
+
+def log_likelihoods(fit: Fit, single: Sample) -> Iterator[Floats]:
+    """For one run of trials after another, their log-likelihoods as trials × draws."""
+    spec, draws = fit.spec, coefficient_draws(fit)
+    runs = slices(len(single), max(4, _WORKING_NUMBERS // (len(draws) * len(spec.labels))))
+    with progress("Log-likelihoods", runs) as bar:
+        for run in bar:
+            block = to_block(spec.design, single.take(run))
+            logs = spec.family.log_probabilities(drawn_predictors(draws, block.x))
+            by_draw = logs.reshape(len(logs), len(draws), -1)
+            yield by_draw[block.outcome, :, np.arange(block.x.n_rows)]
+
+
+class _Pointwise(NamedTuple):
+    """A value for each row with each outcome that it has, and the trials that this stands for."""
+
+    rows: Ints
+    outcome: Ints
+    weights: Floats
+    held_out: Floats  # the log predictive density without the trial
+    held_in: Floats
+    pareto_k: Floats
+
+    def error(self, values: Floats) -> float:
+        """The standard error of the sum of some values over the trials."""
+        return math.sqrt(self.weights @ (values - np.average(values, weights=self.weights)) ** 2)
+
+
+def _pointwise(fit: Fit) -> _Pointwise:
+    arviz, n_draws = bayes_extra("arviz"), fit.posterior.diverging.size
+    single, rows = trials(fit.observations.sample)
+    efficiency, parts = float(fit.posterior.ess_bulk.mean()) / n_draws, []
+    for logs in log_likelihoods(fit, single):
+        with np.errstate(all="ignore"):
+            log_weights, k = arviz.psislw(-logs, efficiency)
+        k = np.where(np.ptp(logs, axis=1) < 0.1, 0, k)  # weights this even have no tail to fit
+        held_in = logsumexp(logs, axis=1) - math.log(n_draws)
+        parts.append([logsumexp(logs + log_weights, axis=1), held_in, k])
+    weights = np.ones(len(single)) if single.weights is None else single.weights
+    return _Pointwise(rows, np.asarray(single.outcome), weights, *np.hstack(parts))
+
+
+def _totals(fit: Fit, points: _Pointwise, name: str) -> dict[str, float]:
+    for fault in sampling_faults(fit.posterior, parameter_names(fit.spec)):
+        warn(f"In {name}: {fault}", ConvergenceWarning)
+    # The bound of Vehtari et al. (2024), "Pareto smoothed importance sampling".
+    bound = min(0.7, 1 - 1 / math.log10(fit.posterior.diverging.size))
+    unreliable = points.weights[points.pareto_k > bound].sum()
+    if unreliable:
+        warn(
+            f"In {name}, leaving out {unreliable:,.10g} of the observations moves the posterior "
+            f"too far for LOO to follow (Pareto k above {bound:.2g}), so elpd_loo may be too high. "
+            "Look for outliers and rare levels, or lower prior_scale.",
+            ConvergenceWarning,
+        )
+    return {
+        "elpd_loo": points.weights @ points.held_out,
+        "se": points.error(points.held_out),
+        "p_loo": points.weights @ (points.held_in - points.held_out),
+        "max_pareto_k": points.pareto_k.max(),
+        "n_unreliable": unreliable,
+    }
+
+
+def loo(fit: Fit) -> pd.Series:
+    return pd.Series(_totals(fit, _pointwise(fit), "this fit"), name="loo")
+
+
+def compare_loo(fits: Mapping[str, Fit]) -> pd.DataFrame:
+    """`loo` for each fit, with how far it falls short of the best and the error of that."""
+    first, *others = fits
+    for name in others:
+        match(fits[first], fits[name], f"{first!r} and {name!r}")
+    points = {name: _pointwise(fit) for name, fit in fits.items()}
+    totals = {name: _totals(fit, points[name], repr(name)) for name, fit in fits.items()}
+    table = pd.DataFrame.from_dict(totals, orient="index").rename_axis("model")
+    best = table["elpd_loo"].idxmax()
+
+    def paired_error(one: str, other: str) -> float:
+        """NaN unless each trial of one has its counterpart in the other."""
+        paired, ours, theirs = match(fits[one], fits[other]), points[one], points[other]
+        if paired.rows is None:
+            return math.nan
+        values = np.full((fits[other].facts.n_rows, len(paired.outcomes)), np.nan)
+        values[theirs.rows, theirs.outcome] = theirs.held_out
+        counterparts = values[paired.rows[ours.rows], paired.outcomes[ours.outcome]]
+        return ours.error(ours.held_out - counterparts)
+
+    errors = [np.fmin(paired_error(name, best), paired_error(best, name)) for name in fits]
+    table.insert(3, "elpd_diff", table["elpd_loo"] - table["elpd_loo"].max())
+    table.insert(4, "se_diff", errors)
+    return table

@@ -1,0 +1,112 @@
+"""The posterior of each parameter, and the posterior predictive check."""
+
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from mlogit_stats.bayes.posterior import parameter_draws, parameters
+from mlogit_stats.bayes.predictive import predictive_check
+from mlogit_stats.bayes.tables import contrast_draws, describe, rope_limits
+from mlogit_stats.core.arrays import Floats
+from mlogit_stats.errors import check_choice
+from mlogit_stats.fitting.fit import Fit
+from mlogit_stats.report.numbers import format_number
+from mlogit_stats.report.plots.style import INK, MOST_PANELS, canvas, literal, outcome_colours
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
+
+_BARS, _ROPE = "#9ecae9", "#b2182b"
+
+
+def plot_posterior(fit: Fit, params: Any, rope: Any, alpha: float, ax: Any) -> "Figure":
+    names, draws, slopes, across = _panels(fit, params)
+    if len(names) > MOST_PANELS:
+        raise ValueError(
+            f"This plot would have {len(names)} panels; the limit is {MOST_PANELS}. Choose some "
+            "with params=."
+        )
+    if not isinstance(rope, Mapping):
+        rope = {} if rope is None else dict.fromkeys(slopes, rope_limits(rope))
+    for name in rope:
+        check_choice("rope", name, names)
+    ropes = {name: rope_limits(limits) for name, limits in rope.items()}
+    values = describe(fit, draws, alpha)
+
+    plot = canvas(ax, (2.9, 2.2), len(names), share=False, across=across)
+    for position, (axes, name) in enumerate(zip(plot.axes, names, strict=True)):
+        mode, low, high = (values[key][position] for key in ("mode", "conf_low", "conf_high"))
+        _histogram(axes, draws[:, position], low, high, ropes.get(name))
+        mode, low, high = (format_number(value, 2) for value in (mode, low, high))
+        axes.set_title(literal(name, 30), fontsize="medium")
+        text = f"mode {mode}, HDI {low} to {high}"
+        axes.set_xlabel(literal(text, 38), fontsize="small")
+    plot.note(
+        *fit.alerts,
+        f"The black bar is the {100 - 100 * alpha:g}% highest-density interval (HDI).",
+        "Dotted lines bound the region of practical equivalence (ROPE)." * bool(ropes),
+    )
+    return plot.figure
+
+
+def _panels(fit: Fit, params: Any) -> tuple[list[str], Floats, list[str], int]:
+    """The names, their draws, those that a ROPE is for, and the panels to put in a row."""
+    if params is not None:
+        frame = contrast_draws(fit, params)
+        return list(frame), frame.to_numpy(), list(frame), 4
+    listed, sides = parameters(fit.spec), fit.spec.sides
+    hidden = {column for side in sides for group in side.coded_groups for column in group.columns}
+    kept = [position for position, p in enumerate(listed) if p.column not in hidden]
+    shown = [listed[position] for position in kept]
+    per_equation = sum(p.equation == 0 for p in shown)
+    return (
+        [p.name for p in shown],
+        parameter_draws(fit)[:, kept],
+        [p.name for p in shown if p.column > 0],
+        per_equation if 2 <= per_equation <= 5 else 4,
+    )
+
+
+def _histogram(
+    axes: "Axes", draws: Floats, low: float, high: float, rope: tuple[float, float] | None
+) -> None:
+    heights, edges = np.histogram(draws, 36, tuple(np.quantile(draws, [0.0005, 0.9995])))
+    axes.stairs(heights / heights.max(), edges, fill=True, color=_BARS)
+    axes.plot([low, high], [0.03, 0.03], color="black", linewidth=4, solid_capstyle="butt")
+    if rope is not None:
+        axes.vlines(rope, 0, 1, colors=_ROPE, linestyles="dotted")
+        inside = np.mean((draws >= rope[0]) & (draws <= rope[1]))
+        style: dict[str, Any] = {"color": _ROPE, "fontsize": "small", "ha": "center", "va": "top"}
+        axes.text(0.5, 1, f"{inside:.1%} in ROPE", transform=axes.transAxes, **style)
+    axes.set_ylim(0, 1.05 if rope is None else 1.18)
+    axes.set_yticks([])
+    axes.locator_params(axis="x", nbins=4)
+    axes.spines["left"].set_visible(False)
+
+
+def plot_predictive_check(
+    fit: Fit, by: Any, bins: int, alpha: float, seed: Any, ax: Any
+) -> "Figure":
+    panels = list(predictive_check(fit, by, bins, alpha, seed).groupby("outcome", sort=False))
+    most = max(len(table) for _, table in panels)
+    size = (3.6, min(12, 1.3 + 0.25 * most))
+    plot = canvas(ax, size, len(panels), share=False, across=2 if len(panels) == 4 else 3)
+    colours = dict(zip(fit.spec.labels, outcome_colours(len(fit.spec.labels)), strict=True))
+    for axes, (outcome, table) in zip(plot.axes, panels, strict=True):
+        places, counts = np.arange(len(table)), ["observed", "conf_low", "conf_high"]
+        observed, low, high = table[counts].to_numpy().T / table["n"].to_numpy()
+        axes.barh(places, high - low, 0.6, low, color=colours[outcome], alpha=0.45)
+        axes.plot(observed, places, "o", color=INK, markersize=4, clip_on=False)
+        step = 1 + len(table) // 45
+        labels = [literal(group, 24) for group in table["group"][::step]]
+        axes.set_yticks(places[::step], labels, fontsize="small")
+        axes.set_title(literal(f"{fit.spec.response.name} = {outcome}"), fontsize="medium")
+    plot.label("Share with the outcome", literal("Fitted probability" if by is None else by))
+    plot.note(
+        *fit.alerts,
+        f"Points are observed. Bars hold {100 - 100 * alpha:g}% of data sets simulated from the "
+        "posterior.",
+    )
+    return plot.figure
