@@ -98,7 +98,7 @@ class Factor:
             values = as_numbers(values)
             if width_of(values) != self.width:
                 raise DataError(f"{self.name} gave {width_of(values)} columns, not {self.width}.")
-            return values[:, 0] if values.ndim == 2 and self.width == 1 else values
+            return values
         values = as_labels(values)
         if self.is_group:
             return recode(values, self.levels).codes.astype(np.int32)

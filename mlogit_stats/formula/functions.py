@@ -185,6 +185,7 @@ CONSTANTS: dict[str, Any] = {
 
 ROW_WISE: dict[str, Function] = ELEMENTWISE | {name: pair[1] for name, pair in STATEFUL.items()}
 BUILT_IN = {*ROW_WISE, *SUMMARIES, *CONSTRUCTORS}
+TAKES_MATRIX = {"I", "cbind", "log", *_SAME_IN_R.split(), *_RENAMED, *(f"np.{x}" for x in _NUMPY)}
 MAKES_LABELS = {"factor", "as.factor", "ordered", "as.ordered", "C"}
 MAKES_NUMBERS = {"as.numeric", "as.double", "as.integer"}
 

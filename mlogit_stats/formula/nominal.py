@@ -196,7 +196,8 @@ def cut(x: Any, breaks: Any, labels: Any, closed: bool, right: bool) -> Values:
 
 def is_in(x: Values, table: Any) -> pd.Categorical:
     """R's `%in%`, for which a missing value is in no set."""
-    x = as_labels(x)
+    if not isinstance(x, pd.Categorical):
+        return truth_values(np.isin(x, [parse_number(label) for label in _as_list(table)]))
     found = look_up(_positions(labels_of(x), _as_list(table)), x.codes)
     return truth_values(found >= 0)
 
@@ -260,10 +261,12 @@ def numeric(x: Any, order: Sequence[Label] | None = None) -> Floats:
 
 def if_else(test: Any, yes: Any, no: Any) -> Values:
     test = as_numbers(test)
-    if not (
-        any(isinstance(x, str) or is_text(x) for x in (yes, no)) or all(map(_is_logical, (yes, no)))
-    ):
+    texts = [isinstance(x, str) or is_text(x) for x in (yes, no)]
+    if not (any(texts) or all(map(_is_logical, (yes, no)))):
         return np.where(np.isnan(test), np.nan, np.where(test, as_numbers(yes), as_numbers(no)))
+    other = no if texts[0] else yes
+    if sum(texts) == 1 and (np.ndim(other) or not np.isnan(other)):
+        raise TypeError("one branch is text, so the other must be text or NA")
     chosen = np.where(test, np.asarray(yes, dtype=object), np.asarray(no, dtype=object))
     return convert(np.where(np.isnan(test), np.nan, chosen))[0]
 

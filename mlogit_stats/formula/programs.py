@@ -76,7 +76,7 @@ def run(program: Any, columns: Mapping[str, Values], functions: Mapping[str, Fun
     args = [run(arg, columns, functions) for arg in program.args]
     keywords = {name: run(arg, columns, functions) for name, arg in program.keywords.items()}
     if not program.foreign:
-        return table.ROW_WISE[program.function](*args, **keywords)
+        return _squeezed(table.ROW_WISE[program.function](*args, **keywords))
     operands = [*args, *keywords.values()]
     return _as_rows(program, operands, _call_foreign(program, operands, functions))
 
@@ -92,7 +92,13 @@ def learn(
     call, operands = replace(program, args=tuple(args), keywords=keywords), [x for _, x in learned]
     if call.foreign:
         return _learn_foreign(call, operands, functions)
-    return _learn_built_in(call, *_split(call, operands))
+    call, value = _learn_built_in(call, *_split(call, operands))
+    return call, _squeezed(value)
+
+
+def _squeezed(value: Any) -> Any:
+    """A matrix of one column as a plain column."""
+    return value[:, 0] if isinstance(value, np.ndarray) and value.shape[1:] == (1,) else value
 
 
 def _split(call: Call, operands: list[Any]) -> tuple[list[Any], dict[str, Any]]:
@@ -102,6 +108,11 @@ def _split(call: Call, operands: list[Any]) -> tuple[list[Any], dict[str, Any]]:
 
 def _learn_built_in(call: Call, args: list[Any], keywords: dict[str, Any]) -> tuple[Any, Any]:
     name, varying = call.function, [varies(operand) for operand in call.operands]
+    columns = [x for x, flag in zip([*args, *keywords.values()], varying, strict=True) if flag]
+    if name not in table.TAKES_MATRIX and any(column.ndim > 1 for column in columns):
+        raise TypeError(f"{name} takes single columns")
+    if "order" in keywords:  # ours to set
+        raise TypeError(f"{name} has no argument 'order'")
     if name in table.STATEFUL:
         if not call.args or not varying[0] or any(varying[1:]):
             raise TypeError(f"{name} takes one column, as its first argument")
@@ -163,6 +174,7 @@ def _as_rows(call: Call, operands: list[Any], result: Any) -> Values:
     if isinstance(result, pd.Series | pd.DataFrame) and not result.index.is_monotonic_increasing:
         raise DataError(f"{call.function.lstrip('.')} must keep the rows in order.")
     values = as_numbers(result) if np.ndim(result) == 2 else convert(as_column(result, "it"))[0]
+    values = _squeezed(values)
     if call.function.rpartition(".")[2] in _SEES_MISSING:
         return values
     missing = np.logical_or.reduce([is_missing(column) for column in rows])

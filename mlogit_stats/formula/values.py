@@ -16,6 +16,7 @@ import pandas as pd
 
 from mlogit_stats.core.arrays import Flags, Floats, Ints
 from mlogit_stats.errors import DataError, listing
+from mlogit_stats.formula.limits import MAX_LEVELS
 
 Values: TypeAlias = "Floats | pd.Categorical"
 Label: TypeAlias = str | int | float | bool
@@ -101,6 +102,7 @@ def as_labels(values: Values) -> pd.Categorical:
     if isinstance(values, pd.Categorical):
         return values
     codes, distinct = pd.factorize(values)
+    _check_levels(len(distinct))
     order = np.argsort(distinct)
     if (np.isfinite(distinct) & (np.abs(distinct) >= _EXACT_INTEGERS)).any():
         raise DataError("These numbers are too long to tell apart. Convert the column to text.")
@@ -158,6 +160,9 @@ def convert(column: Any) -> tuple[Values, str]:
     if isinstance(dtype, pd.ArrowDtype) and hasattr(dtype.pyarrow_dtype, "index_type"):
         array = array.__arrow_array__().to_pandas().array
     if isinstance(array, pd.Categorical):
+        if len(array.categories) > MAX_LEVELS:
+            array = array.remove_unused_categories()
+            _check_levels(len(array.categories))
         labels = [plain_label(label) for label in array.categories.tolist()]
         if len(set(map(str, labels))) < len(labels):
             raise DataError(f"Some categories print alike: {listing(labels)}. Rename them.")
@@ -170,7 +175,17 @@ def convert(column: Any) -> tuple[Values, str]:
         codes, distinct = array.factorize()
     except (TypeError, NotImplementedError) as error:
         raise DataError("It holds lists or other containers. Give one value a row.") from error
+    if not all(map(is_number, distinct)):
+        _check_levels(len(distinct))
     return _from_distinct(codes, distinct.tolist())
+
+
+def _check_levels(count: int) -> None:
+    if count > MAX_LEVELS:
+        raise DataError(
+            f"It has {count:,} different labels, and the limit is {MAX_LEVELS:,}. Drop it if it "
+            "is an identifier; convert it to numbers if it holds measurements or dates."
+        )
 
 
 def _from_distinct(codes: Ints, distinct: list[Any]) -> tuple[Values, str]:

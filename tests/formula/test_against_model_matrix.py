@@ -53,6 +53,7 @@ WRITTEN = [
 ]
 # R recomputes these on new data, where we keep the training values.
 TRAINING_ONLY = [
+    "ifelse(poly(x, 1) > 0 & z > 0, 1, 0) + I(poly(z, 2) * x)",
     "cut(x, 4) + cut(1000 * z, 3) + cut(x, quantile(x), include.lowest = TRUE)",
     "I((x - mean(x)) / sd(x)) + I(z > median(z)) + I(x / max(x) - min(z)) + I(x > quantile(x, .9))",
 ]

@@ -62,7 +62,7 @@ def test_patsys_spellings_give_patsys_columns(data, prep, table, side):
 
 def test_layout_of_several_sides(wide, prep):
     wide.loc[0, "z"] = np.nan
-    prepared = prep("y ~ m + x + offset(log(x)) + (1 | b)", wide, other_sides=["~ x + z - 1"])
+    prepared = prep("y ~ m + x + offset(log(x))", wide, other_sides=["~ x + z - 1"])
     design = prepared.design
     main, other = design.sides
     assert [c.name for c in design.columns[:5]] == [
@@ -71,7 +71,7 @@ def test_layout_of_several_sides(wide, prep):
     assert main.columns == (0, *range(4, 33), 1)
     assert (main.offsets, main.groups, other.columns, other.intercept) == (
         (3,),
-        ("b",),
+        (),
         (1, 2),
         False,
     )

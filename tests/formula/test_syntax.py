@@ -110,6 +110,8 @@ def test_columns_named_like_functions_or_keywords(prep, table):
         ("y ~ C(g, Treatment('bb'))", "no level 'bb'"),
         ("y ~ y + x", "also a predictor"),
         ("y + x ~ g", r"cbind\(a, b\)"),
+        ("y ~ I(poly(x, 2) > 0)", "single columns"),
+        ("y ~ ifelse(x > 3, 'a', 0)", "must be text or NA"),
         ("y ~ max(x, 0)", "pmax"),
         ("y ~ " + "(" * 500 + "x" + ")" * 500, "nested"),
         ("y ~ I(" + "x + " * 3000 + "x)", "too long"),
@@ -135,6 +137,10 @@ def test_limits(prep):
         prep("y ~ C(u) * C(v)", long)
     with pytest.raises(DataError, match=r"'C\(id\)' has 40,000 levels.*identifier"):
         prep("y ~ C(id)", long)
+    rows = np.arange(200_001)
+    for values in (rows, rows.astype(str), pd.Categorical(rows)):
+        with pytest.raises(DataError, match=r"id.*200,001 different labels"):
+            prep("y ~ C(id)", {"y": rows % 2, "id": values})
 
 
 def test_update_keeps_groups_and_catches_misspellings():
