@@ -28,7 +28,7 @@ def deviance_at(objective, start, position, value):
     """Twice the fall in the objective when one parameter is held."""
     options = {"method": "Nelder-Mead", "options": {"xatol": 1e-6, "fatol": 1e-10}}
     best = optimize.minimize(lambda b: -objective(b), start, **options)
-    rest = np.delete(best.x, position)
+    rest = np.delete(start, position)
     held = optimize.minimize(lambda b: -objective(np.insert(b, position, value)), rest, **options)
     return 2 * (held.fun - best.fun)
 
