@@ -1,0 +1,80 @@
+"""Running a script in R, and reading its results back into our order."""
+
+import shutil
+import subprocess
+import tempfile
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from mlogit_stats.core.arrays import Flags, Floats
+from mlogit_stats.fitting.fit import Fit
+from mlogit_stats.rcheck.script import Script
+
+_REPORT = Path(__file__).with_name("report.R")
+_HOW_TO_INSTALL = (
+    "This needs R, and there is no Rscript on the PATH. Install R from https://cran.r-project.org, "
+    "or by `apt install r-base-core r-cran-nnet` or `conda install -c conda-forge r-base r-nnet`. "
+    "r_code() works without R, and gives a script to run elsewhere."
+)
+
+
+class RValues(NamedTuple):
+    """Where there are two of a thing, the script's comes first and the refit's second."""
+
+    estimates: Floats  # 2 × parameters
+    errors: Floats  # 2 × parameters
+    probabilities: Floats  # 2 × outcomes × rows
+    loglik: Floats
+    aic: Floats
+    widths: Floats  # for each parameter, the range of its column together with zero
+    collapsed: Flags  # for each parameter, whether `vcov` dropped a dimension that it needs
+
+
+class OtherModel(Exception):
+    """R made other columns, or kept other rows."""
+
+
+def run(script: Script, fit: Fit) -> RValues:
+    rscript = shutil.which("Rscript")
+    if rscript is None:
+        raise RuntimeError(_HOW_TO_INSTALL)
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        script.write_rows(folder / "rows.csv")
+        (folder / "script.R").write_text(script.text("rows.csv"), encoding="ascii")
+        # The user's profile may set options, such as contrasts, that change a model.
+        command = [rscript, "--no-init-file", "--no-site-file", str(_REPORT)]
+        done = subprocess.run(command, cwd=folder, capture_output=True, text=True, errors="replace")
+        if done.returncode:
+            raise RuntimeError(
+                f"R could not run the script that r_code() gives. It needs base R and nnet "
+                f'(install.packages("nnet")). R said:\n{done.stderr.strip()[-2000:]}'
+            )
+        return _gather({path.stem: np.fromfile(path) for path in folder.glob("*.bin")}, script, fit)
+
+
+def _gather(found: dict[str, Floats], script: Script, fit: Fit) -> RValues:
+    spec, n_rows = fit.spec, fit.facts.n_rows
+    flat = np.full((6, spec.fixed.size), np.nan)
+    probabilities = np.ones((2, len(spec.labels), n_rows))
+    for number, part in enumerate(script.parts, start=1):
+        widths, by_branch = found[f"widths{number}"], found[f"probabilities{number}"]
+        sizes = len(widths), len(by_branch) // (2 * len(part.branches))
+        if sizes != (len(part.cells), n_rows):
+            raise OtherModel(
+                f"R's fit has {sizes[0]} coefficients and {sizes[1]} rows, where this one has "
+                f"{len(part.cells)} and {n_rows}. So R reads the formula in another way: "
+                "see r_code()."
+            )
+        pairs = [found[f"{name}{number}"].reshape(2, -1) for name in ("estimates", "errors")]
+        flat[:5, part.cells] = np.vstack([*pairs, widths])
+        flat[5, part.cells] = found[f"collapsed{number}"]
+        for place, branch in enumerate(part.branches):
+            outcomes = [spec.labels.index(label) for label in branch]
+            probabilities[:, outcomes] *= by_branch.reshape(2, -1, n_rows)[:, [place]]
+    flat = flat[:, spec.cells]
+    return RValues(
+        flat[:2], flat[2:4], probabilities, found["loglik"], found["aic"], flat[4], flat[5] == 1
+    )

@@ -1,0 +1,191 @@
+"""The R script for a fit: `multinom`, `glm`, or one `glm` for each split."""
+
+import textwrap
+from collections.abc import Hashable, Sequence
+from typing import Any, NamedTuple
+
+from mlogit_stats.core.tree import Split
+from mlogit_stats.fitting.fit import Fit
+from mlogit_stats.rcheck.frame import RFrame
+from mlogit_stats.rcheck.literals import literal, vector
+from mlogit_stats.rcheck.sides import r_side
+from mlogit_stats.storage.archive import FilePath, replacing
+
+
+class Part(NamedTuple):
+    """One of R's fits."""
+
+    branches: list[tuple[Hashable, ...]]  # the outcomes that it tells apart, its reference first
+    cells: list[int]  # each of its coefficients' position among our flat ones
+
+
+class Script:
+    """It leaves R's results in `fits`, a list with an element for each part, `loglik` and `aic`."""
+
+    def __init__(self, fit: Fit, subset: Any) -> None:
+        _refuse_unknown_to_r(fit)
+        self._fit, self._spec = fit, fit.spec
+        self._frame = RFrame(fit, subset)
+        self.parts: list[Part] = []
+        scheme = fit.spec.scheme
+        self.function = "glm" if scheme.binary or scheme.tree else "multinom"
+        build = self._tree if scheme.tree else self._logit if scheme.binary else self._multinom
+        self._fitting = build()
+
+    def write_rows(self, path: FilePath) -> None:
+        with replacing(path) as file:
+            self._frame.table().to_csv(file, index=False)
+
+    @property
+    def caveats(self) -> list[str]:
+        """What this script does not check, in ASCII."""
+        fit, exported, caveats = self._fit, self._frame.exported, []
+        if fit.spec.design.layout:
+            caveats.append("The model was made from arrays, so R takes its columns as they are.")
+        if exported:
+            caveats.append(
+                f"R has no known equivalent of {', '.join(map(literal, exported))}, so it takes "
+                "those values from Python, and does not check them."
+            )
+        if not self.has_same_errors:
+            caveats.append(
+                "Base R and nnet have no robust or design-based covariance, so R's standard errors "
+                "are not those of this fit, and neither they nor the AIC can be compared. See R's "
+                "sandwich and survey packages."
+            )
+        return caveats
+
+    @property
+    def has_same_errors(self) -> bool:
+        return self._fit.covariance.kind == "nonrobust" and self._spec.weight_type != "sampling"
+
+    def text(self, path: str, written: bool = True) -> str:
+        how = "has written" if written else "can write"
+        notes = [f"{self._spec.scheme.title}, as fitted by mlogit_stats.", *self.caveats]
+        data = [f"Python's r_code(data_path=...) {how} the rows, with labels as their numbers."]
+        if self._frame.has_unfitted_rows:
+            data.append("Rows without an outcome are not fitted, but transforms learn from them.")
+        reading = f'd <- read.csv({literal(path)}, colClasses = "numeric")'
+        lines = [*_comments(notes), "", *_comments(data), reading, *self._frame.lines, ""]
+        closing = ['cat(sprintf("Log-likelihood %.6f, AIC %.6f\\n", loglik, aic))']
+        return "\n".join([*lines, *self._fitting, *closing, ""])
+
+    def _right_side(self, equations: Sequence[int], offset: str = "offset({})") -> str:
+        """Also records the part that these equations make."""
+        spec = self._spec
+        side = r_side(spec.design, spec.scheme.sides[equations[0]], self._frame.factors, offset)
+        splits, width = [spec.scheme.equations[e] for e in equations], len(spec.design.columns)
+        branches = [splits[0].second, *(split.first for split in splits)]
+        self.parts.append(Part(branches, [e * width + c for e in equations for c in side.columns]))
+        return side.text
+
+    def _data_arguments(self) -> str:
+        frame, arguments = self._frame, "data = d"
+        if frame.weights:
+            arguments += f", weights = {frame.weights}"
+        if frame.has_unfitted_rows:
+            arguments += f", subset = !is.na({frame.outcomes[0]})"
+        return arguments
+
+    def _count(self, branch: Sequence[Hashable]) -> str:
+        """An R expression for each row's number of trials with one of these outcomes."""
+        outcomes, labels = self._frame.outcomes, self._spec.labels
+        if len(outcomes) > 1:
+            return " + ".join(outcomes[labels.index(label)] for label in branch)
+        own = [labels[labels.index(label)] for label in branch]
+        if len(own) == 1:
+            return f"{outcomes[0]} == {literal(own[0])}"
+        return f"{outcomes[0]} %in% {vector(own)}"
+
+    def _multinom(self) -> list[str]:
+        spec, outcomes, lines = self._spec, self._frame.outcomes, []
+        n_equations = len(spec.scheme.equations)
+        as_matrix = len(outcomes) > 1 or n_equations > 1
+        offset = f"offset(outer(c({{}}), {vector([0] + [1] * n_equations)}))"
+        right = self._right_side(range(n_equations), offset if as_matrix else "offset({})")
+        left = outcomes[0]
+        if len(outcomes) > 1:
+            left = f"cbind({', '.join(map(self._count, self.parts[0].branches))})"
+        elif place := spec.labels.index(spec.scheme.reference):
+            reference = literal(spec.labels[place])
+            lines.append(f"d${left} <- relevel(d${left}, {place + 1})  # {reference}")
+        has_offset = spec.fixed.any()
+        lines += [
+            "# With its default reltol and maxit, multinom stops at about three digits.",
+            f"fit <- nnet::multinom({left} ~ {right},",
+            f"  {self._data_arguments()}, {'' if has_offset else 'Hess = TRUE, '}model = TRUE,",
+            "  reltol = 1e-14, maxit = 5000, MaxNWts = 1e6, trace = FALSE)",
+        ]
+        if has_offset:
+            lines += [
+                "# Hess = TRUE fails when there is an offset.",
+                "fit$Hessian <- nnet:::multinomHess(fit, model.matrix(fit$terms, fit$model))",
+            ]
+        return [
+            *lines,
+            "# Predictors on very different scales make these standard errors far too small.",
+            "# If so, try sqrt(diag(solve(fit$Hessian, tol = 0))).",
+            "print(summary(fit))",
+            "print(head(fitted(fit)))",
+            "fits <- list(fit)",
+            "loglik <- as.numeric(logLik(fit))",
+            "aic <- AIC(fit)",
+        ]
+
+    def _glm(self, target: str, equation: int, left: str) -> list[str]:
+        # A tighter epsilon also tightens glm's test of rank, which then misses aliased columns.
+        estimate = self._fit.estimate
+        epsilon = "1e-8" if estimate.aliases or estimate.cone is not None else "1e-12"
+        return [
+            f"{target} <- glm({left} ~ {self._right_side([equation])},",
+            f"  family = binomial, {self._data_arguments()}, epsilon = {epsilon}, maxit = 100)",
+        ]
+
+    def _branches(self, split: Split) -> str:
+        return f"cbind({self._count(split.first)}, {self._count(split.second)})"
+
+    def _logit(self) -> list[str]:
+        (split,), grouped = self._spec.scheme.equations, self._spec.grouped_binomial
+        lines = self._glm("fit", 0, self._branches(split) if grouped else self._count(split.first))
+        lines += ["print(summary(fit))", "print(head(fitted(fit)))", "fits <- list(fit)"]
+        if grouped or not self._frame.weights:
+            return [*lines, "loglik <- as.numeric(logLik(fit))", "aic <- AIC(fit)"]
+        return [
+            *lines,
+            "loglik <- -deviance(fit) / 2  # logLik would round fractional weights",
+            "aic <- 2 * fit$rank - 2 * loglik",
+        ]
+
+    def _tree(self) -> list[str]:
+        lines = [
+            "# Each split is of its first branch against its second. Other rows have no trials.",
+            "fits <- list()",
+        ]
+        for equation, split in enumerate(self._spec.scheme.equations):
+            lines += self._glm(f"fits[[{equation + 1}]]", equation, self._branches(split))
+        return [
+            *lines,
+            f"names(fits) <- {vector(split.name for split in self._spec.scheme.equations)}",
+            "print(lapply(fits, summary))",
+            "# As for multinom, the log-likelihood has no combinatorial constant.",
+            "loglik <- sum(sapply(fits, function(fit) with(fit,",
+            "  sum(prior.weights * (y * log(fitted.values) + (1 - y) * log1p(-fitted.values))))))",
+            'aic <- 2 * sum(sapply(fits, "[[", "rank")) - 2 * loglik',
+        ]
+
+
+def _comments(paragraphs: Sequence[str]) -> list[str]:
+    return [f"# {line}" for paragraph in paragraphs for line in textwrap.wrap(paragraph, 90)]
+
+
+def _refuse_unknown_to_r(fit: Fit) -> None:
+    if fit.penalty is not None:
+        raise ValueError(
+            "Base R and nnet cannot fit with Firth's penalty; R's brglm2 package can. "
+            "To check the model and its data, use the result of a plain fit()."
+        )
+    if fit.spec.scheme.guessing:
+        raise ValueError(
+            "Base R and nnet have no model with guessing. "
+            "To check the formula and its data, fit the model without guessing=."
+        )

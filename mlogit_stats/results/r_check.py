@@ -1,0 +1,56 @@
+"""Checking a result against R."""
+
+from pathlib import Path
+
+from mlogit_stats.errors import strict_keywords
+from mlogit_stats.rcheck.agreement import Agreement, compare_with_r
+from mlogit_stats.rcheck.script import Script
+from mlogit_stats.results.base import Estimates
+from mlogit_stats.storage.archive import FilePath
+from mlogit_stats.storage.state import row_arguments
+
+
+class RCheck(Estimates):
+    """Both methods need the rows, and of R only its base packages and nnet."""
+
+    @strict_keywords
+    def r_code(self, data_path: FilePath | None = None, overwrite: bool = False) -> str:
+        """An R script that fits the same model: ``multinom``, ``glm``, or a ``glm`` a split.
+
+        Parameters
+        ----------
+        data_path : str or Path, optional
+            Write the rows to this CSV file, for the script to read. Without it nothing is
+            written, and the script expects ``rows.csv``.
+        overwrite : bool
+            Whether `data_path` may replace a file.
+        """
+        script = Script(self._fit, row_arguments(self.model).get("subset"))
+        if data_path is None:
+            return script.text("rows.csv", written=False)
+        path = Path(data_path).expanduser()
+        if path.exists() and not overwrite:
+            raise FileExistsError(
+                f"{str(path)!r} exists, and data_path is where the rows are written, not read. "
+                "Choose a new name, or pass overwrite=True."
+            )
+        script.write_rows(path)
+        return script.text(path.as_posix())
+
+    def compare_with_r(self) -> Agreement:
+        """Run `r_code` with ``Rscript``, and compare its results with these.
+
+        Returns
+        -------
+        Agreement
+            ``.agrees``, and a ``.table`` of the estimates, standard errors, log-likelihood, AIC
+            and fitted probabilities on both sides. Printed, it explains any difference.
+
+        Raises
+        ------
+        RuntimeError
+            If R is not installed, or fails.
+        ValueError
+            For Firth's penalty and for guessing, which base R and nnet lack.
+        """
+        return compare_with_r(self._fit, row_arguments(self.model).get("subset"))

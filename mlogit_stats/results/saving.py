@@ -1,0 +1,67 @@
+"""Saving, loading, pickling and copying a result."""
+
+import copy
+from typing import Any, Self
+
+import numpy as np
+
+from mlogit_stats.errors import strict_keywords
+from mlogit_stats.results.base import Estimates
+from mlogit_stats.storage import archive
+from mlogit_stats.storage.archive import FilePath, State
+from mlogit_stats.storage.state import Functions, from_state, stripped, to_state
+
+
+class Saving(Estimates):
+    """A file or a pickle holds no rows unless asked to; a copy keeps them."""
+
+    @strict_keywords
+    def save(self, path: FilePath, data: bool = False) -> None:
+        """Write the result to a file that `mlogit_stats.load` opens.
+
+        Parameters
+        ----------
+        path : str or Path
+            A file that is already there is replaced, but only once the new one is complete.
+        data : bool
+            Also store the rows, in the variables that the model uses. Residuals, marginal
+            effects and whatever refits the model need them.
+        """
+        if not isinstance(data, bool | np.bool_):
+            raise TypeError(f"data is True or False, not a {type(data).__name__}.")
+        archive.write(path, to_state(type(self), self.model, self._fit, data))
+
+    @classmethod
+    @strict_keywords
+    def load(cls, path: FilePath, functions: Functions | None = None) -> Any:
+        """Open a saved result; the same as `mlogit_stats.load`."""
+        return from_state(archive.read(path), functions or {}, Saving)
+
+    def remove_data(self) -> None:
+        """Forget the rows, leaving what a saved result holds. Other results keep theirs."""
+        bare = type(self)(*stripped(self.model, self._fit))
+        caches = {name for name in vars(self) if hasattr(type(self), name)}
+        self.__dict__ = {name: x for name, x in vars(self).items() if name not in caches} | vars(
+            bare
+        )
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        state = to_state(type(self), self.model, self._fit, data=False)
+        return _unpickle, (*state, self._fit.spec.design.functions)
+
+    def __copy__(self) -> Self:
+        other = object.__new__(type(self))
+        vars(other).update(vars(self))
+        return other
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> Self:
+        other = memo[id(self)] = copy.copy(self)
+        # A fit and its rows never change, so they are shared.
+        memo[id(self._fit)], memo[id(self.model)] = self._fit, copy.copy(self.model)
+        other.__dict__ = copy.deepcopy(vars(self), memo)
+        return other
+
+
+def _unpickle(document: dict[str, Any], arrays: list[Any], functions: Functions) -> Any:
+    """Pickles name this function, so it must stay where it is."""
+    return from_state(State(document, arrays), functions, Saving)

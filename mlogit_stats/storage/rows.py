@@ -1,0 +1,107 @@
+"""The rows of a fit, cut down to the variables that it uses."""
+
+import ast
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from mlogit_stats.core.arrays import Ints
+from mlogit_stats.fitting.fit import Fit
+from mlogit_stats.fitting.observations import LocalObservations, Observations
+from mlogit_stats.fitting.specification import Specification
+from mlogit_stats.formula import Prepared
+from mlogit_stats.formula.frames import Frame, as_frame
+from mlogit_stats.formula.response import outcome_expressions
+from mlogit_stats.formula.selection import subset_rows
+from mlogit_stats.formula.values import convert, recode, used_labels
+
+
+class Source(NamedTuple):
+    """The rows that a design learned from: the subset, before incomplete rows were dropped."""
+
+    frame: Frame
+    rows: Ints  # positions in the frame
+    fitted: Ints  # positions among those rows
+
+
+def source_of(observations: Observations, subset: Any) -> Source:
+    sample = observations.sample
+    every = np.arange(len(sample))
+    if observations.data is None:  # arrays
+        frame = as_frame(pd.DataFrame(sample.columns, index=sample.index))
+        return Source(frame, every, every)
+    frame = as_frame(observations.data)
+    chosen = subset_rows(frame, subset)
+    rows = np.arange(len(frame)) if chosen is None else chosen
+    fitted = np.flatnonzero(np.isin(rows, sample.positions))
+    if not np.array_equal(rows[fitted], sample.positions):  # the caller has since edited `subset`
+        return Source(frame, sample.positions, every)
+    return Source(frame, rows, fitted)
+
+
+def pack_rows(fit: Fit, arguments: Mapping[str, Any]) -> dict[str, Any]:
+    """The fitted sample, and the columns from which `update` can make another."""
+    observations, spec = fit.observations, fit.spec
+    frame, rows, fitted = source_of(observations, arguments.get("subset"))
+    names = list(spec.design.variables)
+    if observations.data is not None:
+        names += _outcome_columns(spec, frame)
+
+    def cut_down(given: Any) -> Any:
+        """A column's name, or values that are aligned with the rows that are kept."""
+        if isinstance(given, str):
+            names.append(given)
+            return given
+        if observations.data is None:
+            return _plain(observations.column(given))
+        return _plain(frame.aligned(given, "the weights or groups").take(rows))
+
+    weights, groups = arguments.get("weights"), fit.covariance.options.get("groups")
+    weights, groups = (None if given is None else cut_down(given) for given in (weights, groups))
+    index = frame.index
+    if not np.array_equal(rows, np.arange(len(index))):
+        index = index.take(rows)
+    return {
+        "sample": replace(
+            observations.sample,
+            rows=range(len(rows)) if len(fitted) == len(rows) else fitted,
+            frame_index=index,
+            snapshot=None,
+        ),
+        "columns": {name: _plain(frame.raw(name).take(rows)) for name in dict.fromkeys(names)},
+        "weights": weights,
+        "groups": groups,
+    }
+
+
+def unpack_rows(packed: Mapping[str, Any], spec: Specification, n_dropped: int) -> Observations:
+    sample = packed["sample"]
+    frame = as_frame(pd.DataFrame(packed["columns"], index=sample.frame_index))
+    data = None if spec.design.layout else frame.native
+    prepared = Prepared(
+        spec.design, sample, spec.response, n_dropped, spec.weights_name, data, frame
+    )
+    return LocalObservations(spec, prepared)
+
+
+def _outcome_columns(spec: Specification, frame: Frame) -> list[str]:
+    trees = outcome_expressions(spec.response.text)[1].values()
+    return [name for name in mentioned(trees) if name in frame]
+
+
+def mentioned(trees: Iterable[ast.expr]) -> list[str]:
+    """Every name in some syntax, and what comes before each of its dots, as `x` in `x.abs()`."""
+    nodes = (node for tree in trees for node in ast.walk(tree))
+    names = (node.id.split(".") for node in nodes if isinstance(node, ast.Name))
+    return [".".join(name[: end + 1]) for name in names for end in range(len(name))]
+
+
+def _plain(column: Any) -> Any:
+    """Numbers, or only those labels that occur. Whole numbers stay exact, as long IDs need."""
+    if isinstance(column.dtype, np.dtype) and column.dtype.kind in "iub":
+        return np.asarray(column)
+    values = convert(column)[0]
+    return recode(values, used_labels(values)) if isinstance(values, pd.Categorical) else values

@@ -1,0 +1,154 @@
+"""A model and its fit as a `State`, and back. Reading calls no code that the state names."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import fields, replace
+from typing import Any
+
+from statsmodels.base.model import GenericLikelihoodModel
+
+from mlogit_stats.errors import DataError, FormulaError
+from mlogit_stats.fitting.fit import Fit
+from mlogit_stats.fitting.specification import Specification
+from mlogit_stats.formula import Design, Response
+from mlogit_stats.storage.archive import State
+from mlogit_stats.storage.consistency import check_fit
+from mlogit_stats.storage.disclosure import without_rows
+from mlogit_stats.storage.records import Reader, Writer
+from mlogit_stats.storage.rows import pack_rows, unpack_rows
+
+Functions = Mapping[str, Callable[..., Any]]
+
+FORMAT_VERSION = 1
+
+_SIGNS_OF_DAMAGE = (
+    AttributeError,
+    LookupError,
+    OverflowError,
+    RecursionError,
+    TypeError,
+    ValueError,
+)
+_REBUILT = ("spec", "kept_observations")
+_ROW_SETTINGS = ("weight_type", "missing")  # the other row arguments are themselves rows
+
+
+def to_state(result: type, model: Any, fit: Fit, data: bool) -> State:
+    arguments = row_arguments(model)
+    rows = pack_rows(fit, arguments) if data else None
+    bare = without_rows(fit)
+    fit = replace(fit, covariance=bare.covariance) if data else bare
+    spec, write = fit.spec, Writer()
+    document = {
+        "format_version": FORMAT_VERSION,
+        "result": result.__name__,
+        "model": type(model).__name__,
+        "formula": model.formula,
+        "options": write(model.options),
+        "row_settings": _row_settings(model),
+        "response": spec.response.to_state(),
+        "design": spec.design.to_state(),
+        "weight_type": spec.weight_type,
+        "weights_name": spec.weights_name,
+        "layout": _layout(spec),
+        "fit": {f.name: write(getattr(fit, f.name)) for f in fields(fit) if f.name not in _REBUILT},
+        "rows": write(rows),
+    }
+    return State(document, write.arrays)
+
+
+def from_state(state: State, functions: Functions, results: type) -> Any:
+    """The result, whose class is one of those below `results`."""
+    try:
+        _check_version(state.document["format_version"])
+        model, fit = _rebuild(state, functions)
+        check_fit(fit)
+        return _class_named(state.document["result"], results, "predict")(model, fit)
+    except (DataError, FormulaError):
+        raise
+    except _SIGNS_OF_DAMAGE as error:
+        raise DataError(
+            f"The saved result is damaged: its parts do not agree ({error}). Save it again."
+        ) from error
+
+
+def _check_version(version: int) -> None:
+    if version > FORMAT_VERSION:
+        raise DataError(
+            f"This result was saved in format {version}, and this release of mlogit_stats reads "
+            f"formats up to {FORMAT_VERSION}. Upgrade mlogit_stats."
+        )
+
+
+def _rebuild(state: State, functions: Functions) -> tuple[Any, Fit]:
+    document, read = state.document, Reader(state.arrays)
+    kind = _class_named(document["model"], GenericLikelihoodModel, "scheme")
+    options, response = read(document["options"]), Response.from_state(document["response"])
+    spec = Specification(
+        kind.scheme(response, **options),
+        Design.from_state(document["design"], functions),
+        response,
+        document["weight_type"],
+        document["weights_name"],
+    )
+    if _layout(spec) != document["layout"]:
+        raise ValueError("the parameters are not those of its formula")
+    parts = {name: read(part) for name, part in document["fit"].items()}
+    fit, arguments = Fit(spec, kept_observations=None, **parts), document["row_settings"]
+    if (rows := read(document["rows"])) is not None:
+        arguments = arguments | {"weights": rows["weights"], "subset": None}
+        groups = {} if rows["groups"] is None else {"groups": rows["groups"]}
+        fit = replace(
+            fit,
+            kept_observations=unpack_rows(rows, spec, fit.facts.n_dropped),
+            covariance=replace(fit.covariance, options=fit.covariance.options | groups),
+        )
+    return _model(kind, document["formula"], options, arguments, functions, fit), fit
+
+
+def _layout(spec: Specification) -> list[list[Any]]:
+    """What each coefficient means, to be sure that a later release takes them in the same way."""
+    return [list(spec.names), spec.cells.tolist(), list(map(str, spec.equation_labels))]
+
+
+def _class_named(name: str, base: type, having: str) -> Any:
+    """Among the classes that this process has already defined; nothing is imported."""
+    generation = [base]
+    while generation := [child for parent in generation for child in parent.__subclasses__()]:
+        for kind in generation:
+            if kind.__name__ == name and hasattr(kind, having):
+                return kind
+    raise DataError(
+        f"The saved result needs the class {name!r}, which is not known here. "
+        "Import it first if it is your own, or else upgrade mlogit_stats."
+    )
+
+
+def row_arguments(model: Any) -> dict[str, Any]:
+    """The weights, subset and so on that a formula was given with. Arrays keep none."""
+    return {} if model.formula is None else model._row_arguments
+
+
+def _row_settings(model: Any) -> dict[str, Any]:
+    return {name: x for name, x in row_arguments(model).items() if name in _ROW_SETTINGS}
+
+
+def stripped(model: Any, fit: Fit) -> tuple[Any, Fit]:
+    """A new model and fit that refer to no rows, nor to the caller's variables."""
+    fit, settings = without_rows(fit), _row_settings(model)
+    functions = fit.spec.design.functions
+    return _model(type(model), model.formula, model.options, settings, functions, fit), fit
+
+
+def _model(
+    kind: Any,
+    formula: str | None,
+    options: dict[str, Any],
+    arguments: dict[str, Any],
+    functions: Functions,
+    fit: Fit,
+) -> Any:
+    model = kind.__new__(kind)
+    model.spec, model.observations = fit.spec, fit.kept_observations
+    model.formula, model.options = formula, options
+    model._row_arguments, model._namespace = arguments, dict(functions)
+    return model
