@@ -7,6 +7,7 @@ import pandas as pd
 from scipy.linalg import lapack
 
 from mlogit_stats.core.arrays import Floats
+from mlogit_stats.core.scaling import qr_triangle
 from mlogit_stats.errors import DataError
 from mlogit_stats.fitting.fit import Fit
 from mlogit_stats.inference.influence import model_based
@@ -20,7 +21,7 @@ def vif(fit: Fit) -> pd.DataFrame:
             "Under separation some variances are infinite, so their inflation has no value. "
             'Use fit(penalty="firth").vif().'
         )
-    cells = defaultdict(list)
+    cells: dict[str, list[int]] = defaultdict(list)
     for equation, side in enumerate(spec.sides):
         for term in side.terms:
             cells[term.name] += [equation * width + column for column in term.columns]
@@ -37,7 +38,7 @@ def vif(fit: Fit) -> pd.DataFrame:
 
     # The ratio is det(V₁₁) det((V⁻¹)₁₁). Triangular roots keep the digits that V would lose.
     root = estimate.root[[cell for own in kept for cell in own]]
-    upper = np.linalg.qr(root.T / np.linalg.norm(root, axis=1), mode="r")
+    upper = qr_triangle(root.T / np.linalg.norm(root, axis=1))
     inverse = lapack.dtrtri(upper)[0] if upper.size else upper
     parts = np.split(np.arange(len(upper)), sizes.cumsum()[:-1])
     logs = np.array([_log_volume(upper[:, part]) + _log_volume(inverse[part].T) for part in parts])
@@ -49,4 +50,4 @@ def vif(fit: Fit) -> pd.DataFrame:
 
 def _log_volume(columns: Floats) -> float:
     """log det(AᵀA)."""
-    return 2 * np.log(abs(np.linalg.qr(columns, mode="r").diagonal())).sum()
+    return 2 * np.log(abs(qr_triangle(columns).diagonal())).sum()

@@ -12,7 +12,7 @@ from mlogit_stats.errors import DataError
 from mlogit_stats.fitting.fit import Fit
 from mlogit_stats.fitting.specification import Specification
 from mlogit_stats.formula import Design, Sample
-from mlogit_stats.inference.prediction import predicted
+from mlogit_stats.inference.prediction import predicted, probabilities
 from mlogit_stats.inference.variables import given_values
 
 
@@ -42,16 +42,31 @@ class Cells(NamedTuple):
 
 def observed_counts(sample: Sample, n_outcomes: int) -> Floats:
     """Outcomes × rows, weights included."""
-    if sample.counts is None:
-        counts = (sample.outcome == np.arange(n_outcomes)[:, None]).astype(float)
-    else:
-        counts = sample.counts.T
+    counts = np.eye(n_outcomes)[:, sample.outcome] if sample.counts is None else sample.counts.T
     return counts if sample.weights is None else counts * sample.weights
+
+
+def fitted_probabilities(fit: Fit, chunk: Sample) -> Floats:
+    """Outcomes × rows. A split that a row does not reach may be unidentified for it: NaN."""
+    spec, x = fit.spec, fit.spec.design.matrix(chunk)
+    return probabilities(spec.family, fit.estimate, x, fitted=spec.scheme.tree is None)
 
 
 def fitted_cells(fit: Fit) -> Cells:
     observed = observed_counts(fit.observations.sample, len(fit.spec.labels))
-    return Cells(observed, predicted(fit, None, "prob")[0])
+    if fit.draws is not None:
+        return Cells(observed, predicted(fit, None, "prob")[0])
+    parts = fit.observations.chunks.collect(lambda chunk: fitted_probabilities(fit, chunk))
+    return Cells(observed, np.hstack(parts))
+
+
+def require_identified(fitted: Floats) -> None:
+    if np.isnan(fitted).any():
+        raise DataError(
+            "This needs every row's probabilities, but a separated or aliased split leaves them "
+            "unidentified for some rows that do not reach it (see summary()). Drop that split's "
+            'aliased terms with formulas=, or use fit(penalty="firth").'
+        )
 
 
 def shown_outcomes(spec: Specification) -> list[int]:

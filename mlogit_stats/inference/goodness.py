@@ -14,10 +14,11 @@ from mlogit_stats.inference.fitted_rows import (
     are_independent,
     check_groups,
     fitted_cells,
+    fitted_probabilities,
     observed_counts,
+    require_identified,
     risk_groups,
 )
-from mlogit_stats.inference.prediction import probabilities
 from mlogit_stats.inference.residuals import deviances, pearson_cells
 from mlogit_stats.inference.statistics import chi2_p
 
@@ -35,6 +36,7 @@ def goodness_of_fit(fit: Fit, method: str, groups: int) -> pd.DataFrame:
             "sampling weights. Use plot_calibration(), or add terms and test them with wald_test()."
         )
     cells = fitted_cells(fit)
+    require_identified(cells.probabilities)
     if method != "hosmer_lemeshow":
         smallest = max(_SMALLEST_GROUP, len(fit.spec.labels))
         most = fit.nobs / (smallest * _GROUPED_SHARE) if method == "auto" else math.inf
@@ -121,10 +123,10 @@ def pseudo_rsquared(fit: Fit, kind: str | None) -> pd.Series | float:
 
 def _tjur(fit: Fit) -> float:
     """How much more probable an outcome is where it occurred than elsewhere, averaged over them."""
-    spec, totals = fit.spec, fit.facts.totals
+    totals = fit.facts.totals
 
     def of_chunk(chunk: Sample) -> Floats:
-        fitted = probabilities(spec.family, fit.estimate, spec.design.matrix(chunk), fitted=True)
+        fitted = fitted_probabilities(fit, chunk)
         return fitted @ observed_counts(chunk, len(totals)).T
 
     sums = fit.observations.chunks.total(of_chunk)

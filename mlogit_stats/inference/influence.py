@@ -28,7 +28,7 @@ _INDISPENSABLE = 1e6  # (I − W M)⁻¹ beyond this: without the row a paramete
 
 def model_based(fit: Fit) -> Estimate:
     """The estimate with the inverse information as its covariance, whichever one was chosen."""
-    if fit.covariance.kind == "nonrobust":
+    if fit.covariance.kind == "nonrobust" and fit.spec.weight_type != "sampling":
         return fit.estimate
     return refit(fit, fit.spec.columns, fit.spec.fixed)
 

@@ -2,13 +2,19 @@
 
 import numpy as np
 import pandas as pd
-from scipy.special import kl_div
+from scipy.special import rel_entr
 
 from mlogit_stats.core.arrays import Floats
 from mlogit_stats.fitting.fit import Fit
 from mlogit_stats.formula import Sample
-from mlogit_stats.inference.fitted_rows import Cells, fitted_cells, observed_counts, shown_outcomes
-from mlogit_stats.inference.prediction import probabilities
+from mlogit_stats.inference.fitted_rows import (
+    Cells,
+    fitted_cells,
+    fitted_probabilities,
+    observed_counts,
+    require_identified,
+    shown_outcomes,
+)
 
 
 def pearson_cells(cells: Cells) -> Floats:
@@ -21,7 +27,8 @@ def pearson_cells(cells: Cells) -> Floats:
 
 def deviances(cells: Cells) -> Floats:
     """Each row's 2 Σ O log(O / E)."""
-    return 2 * kl_div(cells.observed, cells.expected).sum(axis=0).clip(min=0)
+    terms = np.where(cells.observed > 0, rel_entr(cells.observed, cells.expected), 0)
+    return 2 * terms.sum(axis=0).clip(min=0)
 
 
 def _labelled(fit: Fit, values: Floats) -> pd.DataFrame:
@@ -64,7 +71,8 @@ def pred_table(fit: Fit, threshold: float | None) -> pd.DataFrame:
         raise ValueError(f"threshold must lie between 0 and 1, not {threshold}.")
 
     def of_chunk(chunk: Sample) -> Floats:
-        fitted = probabilities(spec.family, fit.estimate, spec.design.matrix(chunk), fitted=True)
+        fitted = fitted_probabilities(fit, chunk)
+        require_identified(fitted)
         if threshold is None:
             chosen = fitted.argmax(axis=0)
         else:

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from mlogit_stats.errors import check_choice
-from mlogit_stats.fitting.fit import Fit
+from mlogit_stats.fitting.fit import Covariance, Fit
 from mlogit_stats.inference.statistics import fit_statistics
 from mlogit_stats.report.document import Document, Row, Section, Span, Table
 from mlogit_stats.report.explanations import in_words
@@ -171,7 +171,7 @@ def _facts(entry: Entry, cells: CellFormat) -> list[str]:
         "conf_int": f"{level} {'highest-density' if posterior else 'confidence'} intervals "
         "are in brackets",
     }[cells.show]
-    robust = not posterior and fit.covariance.kind != "nonrobust"
+    robust = not posterior and fit.covariance.description != Covariance.description
     return [
         f"estimates are {scale}",
         against,

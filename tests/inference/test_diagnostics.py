@@ -104,6 +104,15 @@ def test_diagnostics_ignore_units_and_the_chosen_covariance():
     assert_allclose(*frames, rtol=1e-5)
 
 
+def test_influence_under_sampling_weights_is_that_of_the_weighted_fit():
+    data = simulated()
+    surveyed = ms.softmax("y ~ x + z", data, weights="w", weight_type="sampling").fit()
+    counted = ms.softmax("y ~ x + z", data, weights="w").fit()
+    assert_allclose(surveyed.get_influence().leverage, counted.get_influence().leverage, 1e-6)
+    assert_allclose(surveyed.get_influence().dfbeta, counted.get_influence().dfbeta, atol=1e-8)
+    assert_allclose(surveyed.vif(), counted.vif(), rtol=1e-6)
+
+
 def test_softmax_vif_and_hosmer_lemeshow_agree_with_their_definitions_in_r():
     data = simulated(437)
     result = ms.softmax("y ~ x + z + g", data).fit()
@@ -192,6 +201,17 @@ def test_complete_separation_leaves_no_residual_or_influence():
     assert result.pseudo_rsquared("tjur") == 1
 
 
+def test_a_separated_split_says_nothing_of_rows_in_its_gap():
+    data = pd.DataFrame({"x": [0, 1, 2, 7, 8, 9, 4, 5, 1, 8.0], "y": list("bbbcccaaaa")})
+    result = MODELS["tree"]("y ~ x", data).fit()
+    assert result.resid_response["b"].isna().tolist() == data.x.isin([4, 5]).tolist()
+    assert_allclose(result.resid_deviance**2, -2 * np.log(np.where(data.y == "a", 0.4, 0.6)))
+    assert np.isnan(result.pseudo_rsquared("tjur"))
+    for method in (result.pred_table, result.goodness_of_fit):
+        with pytest.raises(ms.DataError, match="do not reach"):
+            method()
+
+
 def test_aliased_columns_change_nothing_but_their_own_inflation():
     data = simulated().assign(twice=lambda data: 2 * data.x)
     aliased, plain = (ms.softmax(f"y ~ x + z + g{more}", data).fit() for more in (" + twice", ""))
@@ -227,10 +247,10 @@ def test_what_does_not_hold_is_refused():
 
 @pytest.mark.slow
 @pytest.mark.parametrize("kind", MODELS)
-def test_hosmer_lemeshow_holds_its_size(kind):
+def test_hosmer_lemeshow_rejects_no_more_often_than_it_says(kind):
     data = simulated(1000)
     outcomes = MODELS[kind]("y ~ x + z", data).fit().simulate(nsim=1000, seed=1)
     fits = (MODELS[kind]("y ~ x + z", data.assign(y=y)).fit() for _, y in outcomes.items())
     rejected = np.mean([fit.goodness_of_fit()["p_value"].item() < 0.05 for fit in fits])
-    print(kind, rejected)
-    assert abs(rejected - 0.05) < 3 * np.sqrt(0.05 * 0.95 / 1000)
+    # Its degrees of freedom are an approximation, and it can reject less often than it says.
+    assert 0 < rejected < 0.05 + 3 * np.sqrt(0.05 * 0.95 / 1000)

@@ -12,6 +12,7 @@ from mlogit_stats.inference.fitted_rows import (
     are_independent,
     check_groups,
     fitted_cells,
+    require_identified,
     risk_groups,
     shown_outcomes,
 )
@@ -26,6 +27,7 @@ def plot_calibration(fit: Fit, bins: int, alpha: float, ax: Any) -> "Figure":
     check_alpha(alpha)
     check_groups("bins", bins, 1)
     spec, cells, shown = fit.spec, fitted_cells(fit), shown_outcomes(fit.spec)
+    require_identified(cells.probabilities)
     overlaid = style.is_one_axes(ax) and len(shown) > 1
     size = (4.0, 4.1) if len(shown) == 1 else (2.6, 2.9)
     canvas = style.canvas(ax, size, 1 if overlaid else len(shown), share=False)
@@ -39,7 +41,12 @@ def plot_calibration(fit: Fit, bins: int, alpha: float, ax: Any) -> "Figure":
         if are_independent(fit):
             low, high = _wilson(share, pooled.sizes, alpha)
             axes.vlines(fitted, low, high, color=colour, lw=1, alpha=0.6)
-        look = {"marker": style.marker(outcome), "ms": 4.5, "lw": 1, "clip_on": False}
+        look: dict[str, Any] = {
+            "marker": style.marker(outcome),
+            "ms": 4.5,
+            "lw": 1,
+            "clip_on": False,
+        }
         handles += axes.plot(fitted, share, color=colour, **look)
         reach[axes] = max(reach[axes], fitted.max(), high.max())
         if not overlaid:
@@ -52,7 +59,7 @@ def plot_calibration(fit: Fit, bins: int, alpha: float, ax: Any) -> "Figure":
 
     canvas.label("Fitted probability", "Observed share")
     if overlaid:
-        canvas.legend(handles, spec.labels, spec.response.name)
+        canvas.legend(handles, spec.labels, style.outcome_title(spec))
     bars = f", with {100 * (1 - alpha):g}% Wilson intervals" * are_independent(fit)
     canvas.note(f"The fitted data in up to {bins} groups of similar size{bars}.")
     return canvas.figure

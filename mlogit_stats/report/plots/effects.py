@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 _CURVE_POINTS = 101
 _MOST_LEVELS = 100
 _RUG_ROWS = 1000
-_DASHES = ("-", "--", ":", "-.", (0, (8, 2)), (0, (5, 1, 1, 1, 1, 1)))
+_DASHES: tuple[Any, ...] = ("-", "--", ":", "-.", (0, (8, 2)), (0, (5, 1, 1, 1, 1, 1)))
 
 
 @dataclass(frozen=True)
@@ -91,7 +91,7 @@ def plot_effects(
         handles += [line([], [], color=style.INK, ls=dash) for dash in _DASHES[: len(titles)]]
         labels += titles
     if len(labels) > 1:
-        canvas.legend(handles, labels, spec.response.name if len(shown) > 1 else "")
+        canvas.legend(handles, labels, style.outcome_title(spec) if len(shown) > 1 else "")
     canvas.note(
         "" if stacked else f"With {style.interval_name(alpha, fit.draws is not None)}.",
         _held(fit, at, {variable, by}),
@@ -128,8 +128,8 @@ def _curves(
     if not nominal:
         ends = min(values[variable]), max(values[variable])
         values[variable] = list(np.linspace(*ends, _CURVE_POINTS))
-    for name, most in ((variable, _MOST_LEVELS if nominal else np.inf), (by, style.MOST_PANELS)):
-        if name is not None and len(values[name]) > most:
+    for name in shown if nominal else shown[:-1]:
+        if len(values[name]) > (most := _MOST_LEVELS if name == variable else style.MOST_PANELS):
             raise DataError(
                 f"{name!r} has {len(values[name]):,} levels, and a plot holds {most}. "
                 f"Choose some with at={{{name!r}: [...]}}."
@@ -166,7 +166,7 @@ def _lines(axes: "Axes", curves: _Curves, panel: int, shown: list[int], layers: 
         if curves.nominal:
             slots = len(shown) * layers
             x = x + (position * layers + layer - (slots - 1) / 2) * min(0.14, 0.7 / slots)
-            axes.vlines(x, low, high, color=colour, lw=1.3, linestyles=[_DASHES[layer]])
+            axes.vlines(x, low, high, color=colour, lw=1.3, ls=_DASHES[layer])
             handles += axes.plot(x, y, color=colour, marker=style.marker(outcome), ms=5, ls="")
         else:
             axes.fill_between(x, low, high, color=colour, alpha=0.16, lw=0)

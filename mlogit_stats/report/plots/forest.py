@@ -95,7 +95,7 @@ def _series(spec: Specification, pairs: bool) -> list[_Series]:
         event = labels.index(split.first[0])
         colour = colours[event] if len(split.first) == 1 else style.INK
         label = split.name if len(splits) > 1 and not spec.scheme.tree else heading(spec, split)
-        shape = style.marker(position if spec.scheme.tree else event)
+        shape = style.marker(event if len(split.first) == 1 else position)
         series.append(_Series(split.name, label, colour, shape))
     return series
 

@@ -74,7 +74,7 @@ def plot_regions(fit: Fit, x: str, y: str, at: Mapping[str, Any], ax: Any) -> "F
         axes.spines[["left", "bottom"]].set_position(("outward", 6))
 
     canvas.label(style.literal(x, 56), style.literal(y, 46))
-    canvas.legend(handles, labels, spec.response.name)
+    canvas.legend(handles, labels, style.outcome_title(spec))
     canvas.note(
         "Shading shows the most probable outcome"
         + (f" at {style.settings_text(held)}." if held else "."),

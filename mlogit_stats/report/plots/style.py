@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from mlogit_stats.errors import import_extra
+from mlogit_stats.fitting.specification import Specification
 from mlogit_stats.report.layout import wrap
 
 if TYPE_CHECKING:
@@ -72,7 +73,7 @@ class Canvas:
     def legend(self, handles: Sequence[Any], labels: Sequence[object], title: object = "") -> None:
         """A legend of plain labels: beside our own figure, or within the caller's last axes."""
         texts = [literal(label, _LEGEND_WIDTH) for label in labels]
-        options = {
+        options: dict[str, Any] = {
             "title": literal(title, _LEGEND_WIDTH) or None,
             "fontsize": "small",
             "alignment": "left",
@@ -152,6 +153,11 @@ def canvas(
 def is_one_axes(ax: Any) -> bool:
     """Whether the caller asks for everything in a single panel."""
     return ax is not None and np.size(ax) == 1
+
+
+def outcome_title(spec: Specification) -> str:
+    """The heading for a legend of outcomes. Counts have no one column to name."""
+    return spec.response.name if spec.response.kind == "labels" else ""
 
 
 def interval_name(alpha: float, posterior: bool) -> str:

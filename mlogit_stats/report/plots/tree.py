@@ -31,7 +31,7 @@ def plot_tree(fit: Fit, at: Mapping[str, Any], alpha: float, ax: Any) -> "Figure
     leaves, labels = _leaves(tree, tree.outcomes), []
     for outcome in map(spec.labels.index, leaves):
         estimate, low, high = (values[n][outcome] for n in ("estimate", "conf_low", "conf_high"))
-        interval = "" if np.isnan(low) else f" [{_share(low)}, {_share(high)}]"
+        interval = f" [{_share(low)}, {_share(high)}]" if high > low else ""
         labels.append(f"{style.literal(spec.labels[outcome], 32)}\n{_share(estimate)}{interval}")
     lines = [label.split("\n") for label in labels]
     depth = _depth(tree, tree.outcomes)
