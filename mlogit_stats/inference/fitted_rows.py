@@ -48,8 +48,17 @@ def observed_counts(sample: Sample, n_outcomes: int) -> Floats:
 
 def fitted_probabilities(fit: Fit, chunk: Sample) -> Floats:
     """Outcomes × rows. A split that a row does not reach may be unidentified for it: NaN."""
-    spec, x = fit.spec, fit.spec.design.matrix(chunk)
-    return probabilities(spec.family, fit.estimate, x, fitted=spec.scheme.tree is None)
+    spec, estimate, x = fit.spec, fit.estimate, fit.spec.design.matrix(chunk)
+    values = probabilities(spec.family, estimate, x, fitted=True)
+    troubled = ~np.isfinite(estimate.limits).all(axis=1)
+    if troubled.any():
+        # Checking a row is costly, so it is done only for those that missed such a split.
+        reach = spec.family.reach[troubled]
+        missed = reach @ observed_counts(chunk, len(values)) == 0
+        doubtful = np.flatnonzero((missed & (reach @ values > 0)).any(axis=0))
+        if len(doubtful):
+            values[:, doubtful] = probabilities(spec.family, estimate, x.take(doubtful))
+    return values
 
 
 def fitted_cells(fit: Fit) -> Cells:
