@@ -5,24 +5,21 @@ of a split and the best trees of its two branches.
 """
 
 import heapq
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from functools import partial
 from itertools import combinations
 from typing import Any, NamedTuple
 
-import numpy as np
-
 from mlogit_stats.core.arrays import Floats, Ints
 from mlogit_stats.core.estimate import Estimate
-from mlogit_stats.core.likelihood import Block
-from mlogit_stats.core.pieces import Pieces
 from mlogit_stats.core.problem import Problem
-from mlogit_stats.core.softmax import SoftmaxFamily
+from mlogit_stats.core.splits import Node, Outcomes
 from mlogit_stats.core.threads import map_in_threads
 
-Outcomes = tuple[int, ...]
+Branches = tuple[Outcomes, Outcomes]
 
-_BINARY = SoftmaxFamily(2, reference=0)
 _THREADED_NUMBERS = 100_000  # in a design smaller than this, threads only wait for each other
 
 
@@ -34,6 +31,7 @@ class Candidate(NamedTuple):
     rank: int = 0
     separated: bool = False
     converged: bool = True
+    bounded: tuple[Branches, ...] = ()  # the splits whose share of `loglik` is an upper bound
 
     @classmethod
     def of(cls, model: Any, estimate: Estimate) -> "Candidate":
@@ -59,17 +57,28 @@ class TreeSearch:
         return ((3**count + 1) // 2 - 2**count) * (2 if self.fixed.any() else 1)
 
     def best(self, labels: Sequence[Any], top: int, done: Callable[[int], Any]) -> list[Candidate]:
-        """The `top` trees as nested pairs of labels; `done` hears of each batch of fits."""
-        best: dict[Outcomes, list[Candidate]]
-        best = {(code,): [Candidate(label)] for code, label in enumerate(labels)}
+        """The `top` trees as nested pairs of labels; `done` hears of each batch of splits."""
+        nodes: dict[Outcomes, dict[Branches, Candidate]] = {}
         for size in range(2, len(labels) + 1):
             for outcomes in combinations(range(len(labels)), size):
-                splits = self._fit_splits(outcomes)
-                best[outcomes] = _best_joined(splits, best, top)
-                done(len(splits))
-        return best[tuple(range(len(labels)))]
+                nodes[outcomes] = self._assess(outcomes, list(self._splits(outcomes)), _bounded)
+                done(len(nodes[outcomes]))
 
-    def _splits(self, outcomes: Outcomes) -> Iterator[tuple[Outcomes, Outcomes]]:
+        # A bound can only flatter a tree, so leaders that rest on none are the true leaders.
+        while True:
+            best = {(code,): [Candidate(label)] for code, label in enumerate(labels)}
+            for outcomes, splits in nodes.items():
+                best[outcomes] = _best_joined(list(splits.values()), best, top)
+            leaders = best[tuple(range(len(labels)))]
+            bounded = defaultdict(list)
+            for split in {split for tree in leaders for split in tree.bounded}:
+                bounded[tuple(sorted(split[0] + split[1]))].append(split)
+            if not bounded:
+                return leaders
+            for outcomes, unsure in bounded.items():
+                nodes[outcomes] |= self._assess(outcomes, unsure, _fitted)
+
+    def _splits(self, outcomes: Outcomes) -> Iterator[Branches]:
         for size in range(1, len(outcomes)):
             for second in combinations(outcomes[1:], size):
                 first = tuple(code for code in outcomes if code not in second)
@@ -77,41 +86,24 @@ class TreeSearch:
                 if self.fixed.any():  # an offset favours the first branch, so order matters
                     yield second, first
 
-    def _fit_splits(self, outcomes: Outcomes) -> list[Candidate]:
-        """Every split of these outcomes, on the rows that they all share."""
-        problem, codes = self.problem, np.arange(self.problem.family.n_outcomes)
-        reached = np.isin(codes, outcomes)
-        blocks = _rows_with(problem.blocks, reached)
-        pilot = None if problem.pilot is None else _rows_with(problem.pilot, reached)
-        if pilot is not None and _n_rows(pilot) < 20 * len(self.fixed):
-            pilot = None
-
-        def fit(split: tuple[Outcomes, Outcomes]) -> Candidate:
-            event = np.isin(codes, split[0]).astype(np.int16)
-
-            def recoded(pieces: Pieces[Block]) -> Pieces[Block]:
-                return pieces.map(lambda block: replace(block, outcome=event[block.outcome])).hold()
-
-            binary = Problem(_BINARY, recoded(blocks), problem.scaling, pilot and recoded(pilot))
-            return Candidate.of(split, binary.fit([self.columns], self.fixed[None]))
-
-        splits = list(self._splits(outcomes))
-        if _n_rows(blocks) * len(self.fixed) < _THREADED_NUMBERS:
-            return [fit(split) for split in splits]
-        return map_in_threads(fit, splits)
+    def _assess(
+        self, outcomes: Outcomes, splits: list[Branches], how: Callable[[Node, Branches], Candidate]
+    ) -> dict[Branches, Candidate]:
+        node = Node(self.problem, outcomes, self.columns, self.fixed)
+        if node.n_numbers < _THREADED_NUMBERS:
+            return {split: how(node, split) for split in splits}
+        return dict(zip(splits, map_in_threads(partial(how, node), splits), strict=True))
 
 
-def _n_rows(blocks: Pieces[Block]) -> int:
-    return blocks.total(lambda block: block.x.n_rows)
+def _fitted(node: Node, split: Branches) -> Candidate:
+    return Candidate.of(split, node.fit(split[0]))
 
 
-def _rows_with(blocks: Pieces[Block], reached: np.ndarray) -> Pieces[Block]:
-    def kept(block: Block) -> Block:
-        rows = np.flatnonzero(reached[block.outcome])
-        x, weights = block.x.take(rows), None if block.weights is None else block.weights[rows]
-        return Block(replace(x, dense=np.ascontiguousarray(x.dense)), block.outcome[rows], weights)
-
-    return blocks.map(kept).hold()
+def _bounded(node: Node, split: Branches) -> Candidate:
+    bound = node.bound(split[0])
+    if bound is None:
+        return _fitted(node, split)
+    return Candidate(split, bound, node.rank, bounded=(split,))
 
 
 def _best_joined(
@@ -140,6 +132,7 @@ def _best_joined(
                 split.rank + first.rank + second.rank,
                 split.separated or first.separated or second.separated,
                 split.converged and first.converged and second.converged,
+                split.bounded + first.bounded + second.bounded,
             )
         )
         # Each pair of places has one predecessor, which is no worse, so none is offered twice.

@@ -23,7 +23,7 @@ class TreeRanking(pd.DataFrame):
         return [_CAUTION, _SEPARATED] if separated else [_CAUTION]
 
     def __repr__(self) -> str:
-        with pd.option_context("display.max_colwidth", None, "display.max_columns", None):
+        with pd.option_context("display.max_colwidth", None, "display.expand_frame_repr", False):
             return "\n\n".join([super().__repr__(), *(textwrap.fill(n, 80) for n in self._notes())])
 
     def _repr_html_(self) -> str | None:

@@ -1,0 +1,66 @@
+"""Bayesian selection of a model's terms."""
+
+from collections.abc import Iterable
+from numbers import Real
+from typing import Any
+
+from mlogit_stats.bayes.selection import select
+from mlogit_stats.errors import ConvergenceWarning, strict_keywords, warn
+from mlogit_stats.fitting.observations import Observations, present
+from mlogit_stats.report.selection import imprecision
+from mlogit_stats.results.selection import SelectionResults
+
+
+class Selecting:
+    """Gives a model `select_terms`."""
+
+    observations: Observations | None
+
+    @strict_keywords
+    def select_terms(
+        self,
+        slab_scale: float = 2,
+        *,
+        widths: Iterable[float] = (0.5, 1, 2, 5, 10),
+        prior_scale: float = 20,
+        seed: Any = 0,
+    ) -> SelectionResults:
+        """The posterior probability that each term belongs in the model.
+
+        A term enters all its equations or none, and an interaction only with its main effects;
+        beforehand, all such models are equally likely. Up to 4,096 models are enumerated, and
+        more are searched, up to 60 terms.
+
+        Parameters
+        ----------
+        slab_scale : float
+            The standard deviation of the normal prior on each included, standardized slope.
+        widths : sequence of float
+            Other values of `slab_scale`, to show how much the answer depends on it.
+        prior_scale : float
+            The standard deviation of the intercepts' prior.
+        seed : int, Generator or None
+            For the importance sampling and the search.
+
+        Returns
+        -------
+        SelectionResults
+            With ``inclusion``, ``models``, ``sensitivity``, ``predict`` and ``plot_sensitivity``.
+        """
+        slab, prior = _scale("slab_scale", slab_scale), _scale("prior_scale", prior_scale)
+        others = [_scale("Each width", w) for w in widths] if isinstance(widths, Iterable) else []
+        if not set(others) - {slab}:
+            raise ValueError(
+                "widths must list at least one value other than slab_scale: inclusion "
+                "probabilities depend heavily on it, so they are always shown for several."
+            )
+        selection = select(present(self.observations), slab, others, prior, seed)
+        if message := imprecision(selection):
+            warn(message, ConvergenceWarning)
+        return SelectionResults(selection)
+
+
+def _scale(name: str, value: Any) -> float:
+    if not (isinstance(value, Real) and 1e-3 <= float(value) <= 1e3):
+        raise ValueError(f"{name} must be a positive number from 0.001 to 1000, not {value!r}.")
+    return float(value)

@@ -1,0 +1,35 @@
+"""Inclusion probabilities against the width of the slopes' prior."""
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from mlogit_stats.bayes.selection import Selection
+from mlogit_stats.report.plots.style import FAINT, INK, canvas, marker, outcome_colours
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+_LINE_STYLES = ("-", "--", ":", "-.")
+_N_COLOURS = 8
+
+
+def plot_sensitivity(selection: Selection, ax: Any) -> "Figure":
+    page = canvas(ax, (5.5, 4))
+    axes, widths = page.axes[0], list(selection.by_width)
+    inclusion = np.array([each.inclusion for each in selection.by_width.values()]).T
+    order = np.argsort(-inclusion.mean(axis=1), kind="stable")  # the legend reads as the lines lie
+    colours, lines = outcome_colours(_N_COLOURS), []
+    for place, term in enumerate(order):
+        lap, colour = divmod(place, _N_COLOURS)
+        style = {"marker": marker(place + lap), "linestyle": _LINE_STYLES[lap % len(_LINE_STYLES)]}
+        lines += axes.plot(widths, inclusion[term], color=colours[colour], markersize=4, **style)
+    axes.axhline(0.5, color=FAINT, linewidth=0.8, zorder=0)
+    axes.axvline(selection.slab_scale, color=INK, linewidth=0.8, linestyle=":", zorder=0)
+    axes.set(xscale="log", ylim=(-0.03, 1.03))
+    axes.set_xticks(widths, [f"{width:g}" for width in widths])
+    axes.minorticks_off()
+    page.label("Prior SD of standardized slopes", "Probability of inclusion")
+    page.legend(lines, [selection.terms[term] for term in order], "Term")
+    page.note("The dotted vertical line marks slab_scale.")
+    return page.figure

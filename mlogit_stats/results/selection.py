@@ -1,0 +1,95 @@
+"""What `select_terms` returns."""
+
+from typing import TYPE_CHECKING, Any
+
+import pandas as pd
+
+from mlogit_stats.bayes.selection import Selection
+from mlogit_stats.errors import strict_keywords
+from mlogit_stats.inference.prediction import predict
+from mlogit_stats.report.document import Document
+from mlogit_stats.report.plots.sensitivity import plot_sensitivity
+from mlogit_stats.report.selection import model_names, selection_summary
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+
+class SelectionResults:
+    """Posterior probabilities of terms and of models, and predictions averaged over models."""
+
+    def __init__(self, selection: Selection) -> None:
+        self._selection = selection
+
+    @property
+    def slab_scale(self) -> float:
+        """The slopes' prior standard deviation for `inclusion`, `models` and `predict`."""
+        return self._selection.slab_scale
+
+    @property
+    def inclusion(self) -> pd.Series:
+        """Each term's posterior probability of being in the model."""
+        return self.sensitivity[self.slab_scale].rename("inclusion")
+
+    @property
+    def sensitivity(self) -> pd.DataFrame:
+        """The inclusion probabilities as terms × widths of the slopes' prior."""
+        return self._by_width("inclusion")
+
+    @property
+    def mc_error(self) -> pd.DataFrame:
+        """The Monte Carlo standard errors of `sensitivity`."""
+        return self._by_width("error")
+
+    def _by_width(self, field: str) -> pd.DataFrame:
+        columns = {width: getattr(each, field) for width, each in self._selection.by_width.items()}
+        table = pd.DataFrame(columns, index=self._selection.terms)
+        return table.rename_axis(index="term", columns="slab_scale")
+
+    @property
+    def models(self) -> pd.DataFrame:
+        """Models by ``terms``, ``n_terms`` and ``probability``, the most probable first.
+
+        It has every model or, after a search, the best 100.
+        """
+        posterior = self._selection.by_width[self.slab_scale]
+        return pd.DataFrame(
+            {
+                "terms": model_names(self._selection),
+                "n_terms": posterior.members.sum(axis=0),
+                "probability": posterior.probabilities,
+            }
+        )
+
+    @strict_keywords
+    def predict(self, newdata: Any = None, which: str = "prob") -> pd.DataFrame | pd.Series:
+        """Posterior mean predictions, averaged over the models and their coefficients.
+
+        Parameters
+        ----------
+        newdata : frame or dict, optional
+            By default, the rows of the model.
+        which : {"prob", "class", "linear", "branch"}
+            As for a fit's ``predict``.
+        """
+        return predict(self._selection.fit, newdata, which, gain=1)
+
+    def summary(self) -> Document:
+        """The inclusion probabilities at every width, and the most probable models."""
+        return selection_summary(self._selection)
+
+    @strict_keywords
+    def plot_sensitivity(self, ax: Any = None) -> "Figure":
+        """Each term's inclusion probability against the width of the slopes' prior.
+
+        Parameters
+        ----------
+        ax : matplotlib Axes, optional
+        """
+        return plot_sensitivity(self._selection, ax)
+
+    def __repr__(self) -> str:
+        return self.summary().as_text()
+
+    def _repr_html_(self) -> str:
+        return self.summary().as_html()
