@@ -56,7 +56,8 @@ def _parameters(fit: Fit, r: RValues) -> list[pd.DataFrame]:
 
     # R never reaches infinity. It bears one out by running the same way with no error to speak of.
     separated = names.isin(fit.separated)
-    same_way = np.isnan(estimates) | (np.sign(estimates) == np.sign(r.estimates[1]))
+    heading = np.sign([r.estimates[1], r.drift])  # a large finite part can hide the way for long
+    same_way = np.isnan(estimates) | (np.sign(estimates) == heading).any(axis=0)
     close_estimates[0, separated] = close_errors[0, separated] = False
     close_errors[1, separated] = (r.errors[1] > runaway)[separated]
     close_estimates[1, separated] = (close_errors[1] & same_way)[separated]

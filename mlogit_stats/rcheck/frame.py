@@ -163,7 +163,7 @@ class RFrame:
         piece = Piece(factor.name, count - 1, levels, tuple(map(type, levels)), contrast)
         (coding,) = code_term((piece,)).codings
         if coding.table is None:
-            base = levels.index(coding.parts[0].baseline) + 1  # type: ignore[arg-type]
+            base = levels.index(coding.parts[0].baseline) + 1
             self.lines.append(f"contrasts(d${name}) <- contr.treatment(levels(d${name}), {base})")
         else:
             table = f"matrix({vector(coding.table.ravel().tolist())}, {count})"

@@ -44,8 +44,8 @@ refit <- function(x, counts, offset) {
     current <- log_p(beta)
     root <- covariance_root(q, exp(current), trials)
     score <- crossprod(root, c(crossprod(q, (counts - trials * exp(current))[, -1])))
-    if (sum(score^2) < 1e-13) break
     step <- c(root %*% score)
+    if (sum(score^2) < 1e-13) break
     # Near the top, a gain is smaller than the rounding in the log-likelihood.
     lowest <- sum(counts * current) * (1 + 1e-14)
     while (sum(counts * log_p(beta + step)) < lowest) step <- step / 2
@@ -55,6 +55,7 @@ refit <- function(x, counts, offset) {
   kept <- ifelse(seq_len(ncol(x)) %in% pivoted$pivot[first], 1, NA)
   raw_root <- kronecker(diag(ncol(beta)), outward) %*% root
   list(estimates = c(outward %*% beta * kept), errors = sqrt(rowSums(raw_root^2)) * kept,
+       drift = c(outward %*% matrix(step, ncol(q))),
        probabilities = exp(current), kernel = sum(counts * current), rank = length(beta))
 }
 
@@ -77,14 +78,16 @@ for (part in seq_along(fits)) {
   own_kernel <- if (is_glm) sum(counts * log(probabilities)) else loglik
   refit_loglik <- refit_loglik + again$kernel - own_kernel
   refit_rank <- refit_rank + again$rank
-  sizes <- if (is_glm) 1 else svd(fit$Hessian)$d
+  collapsed <- !is_glm &&
+    with(svd(fit$Hessian, 0, 0), sum(d > sqrt(.Machine$double.eps) * d[1])) < again$rank
   widths <- apply(x, 2, function(column) diff(range(0, column)))
 
   put(paste0("estimates", part), c(t(coef(fit)), again$estimates))
   put(paste0("errors", part), c(sqrt(abs(diag(vcov(fit)))), again$errors))
   put(paste0("probabilities", part), c(probabilities, again$probabilities))
   put(paste0("widths", part), rep(widths, ncol(counts) - 1))
-  put(paste0("collapsed", part), sum(sizes > sqrt(.Machine$double.eps) * max(sizes)) < again$rank && !is_glm)
+  put(paste0("drift", part), again$drift)
+  put(paste0("collapsed", part), collapsed)
 }
 put("loglik", c(loglik, loglik + refit_loglik))
 put("aic", c(aic, 2 * refit_rank - 2 * (loglik + refit_loglik)))

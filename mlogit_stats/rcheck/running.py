@@ -29,6 +29,7 @@ class RValues(NamedTuple):
     loglik: Floats
     aic: Floats
     widths: Floats  # for each parameter, the range of its column together with zero
+    drift: Floats  # the refit's last step, which under separation points to infinity
     collapsed: Flags  # for each parameter, whether `vcov` dropped a dimension that it needs
 
 
@@ -52,12 +53,17 @@ def run(script: Script, fit: Fit) -> RValues:
                 f"R could not run the script that r_code() gives. It needs base R and nnet "
                 f'(install.packages("nnet")). R said:\n{done.stderr.strip()[-2000:]}'
             )
-        return _gather({path.stem: np.fromfile(path) for path in folder.glob("*.bin")}, script, fit)
+        return _gather({path.stem: _read(path) for path in folder.glob("*.bin")}, script, fit)
+
+
+def _read(path: Path) -> Floats:
+    values = np.fromfile(path)
+    return np.where(np.isnan(values), np.nan, values)  # R's NA is a NaN that makes NumPy warn
 
 
 def _gather(found: dict[str, Floats], script: Script, fit: Fit) -> RValues:
     spec, n_rows = fit.spec, fit.facts.n_rows
-    flat = np.full((6, spec.fixed.size), np.nan)
+    flat = np.full((7, spec.fixed.size), np.nan)
     probabilities = np.ones((2, len(spec.labels), n_rows))
     for number, part in enumerate(script.parts, start=1):
         widths, by_branch = found[f"widths{number}"], found[f"probabilities{number}"]
@@ -69,12 +75,11 @@ def _gather(found: dict[str, Floats], script: Script, fit: Fit) -> RValues:
                 "see r_code()."
             )
         pairs = [found[f"{name}{number}"].reshape(2, -1) for name in ("estimates", "errors")]
-        flat[:5, part.cells] = np.vstack([*pairs, widths])
-        flat[5, part.cells] = found[f"collapsed{number}"]
+        flat[:6, part.cells] = np.vstack([*pairs, widths, found[f"drift{number}"]])
+        flat[6, part.cells] = found[f"collapsed{number}"]
         for place, branch in enumerate(part.branches):
             outcomes = [spec.labels.index(label) for label in branch]
             probabilities[:, outcomes] *= by_branch.reshape(2, -1, n_rows)[:, [place]]
     flat = flat[:, spec.cells]
-    return RValues(
-        flat[:2], flat[2:4], probabilities, found["loglik"], found["aic"], flat[4], flat[5] == 1
-    )
+    loglik, aic = found["loglik"], found["aic"]
+    return RValues(flat[:2], flat[2:4], probabilities, loglik, aic, flat[4], flat[5], flat[6] == 1)

@@ -18,7 +18,8 @@ def without_rows(fit: Fit) -> Fit:
     design, cone = fit.spec.design, fit.estimate.cone
     if cone is not None:
         cone = replace(cone, walls=_harmless_walls(cone, design))
-    options = {k: x for k, x in fit.covariance.options.items() if np.isscalar(x)}
+    given = fit.covariance.options
+    options = {name: given[name] for name in given if np.isscalar(given[name])}
     return replace(
         fit,
         spec=replace(fit.spec, design=_without_identifiers(design, fit.facts.n_rows)),

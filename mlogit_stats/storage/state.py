@@ -4,6 +4,8 @@ from collections.abc import Callable, Mapping
 from dataclasses import fields, replace
 from typing import Any
 
+import numpy as np
+import pandas as pd
 from statsmodels.base.model import GenericLikelihoodModel
 
 from mlogit_stats.errors import DataError, FormulaError
@@ -95,7 +97,10 @@ def _rebuild(state: State, functions: Functions) -> tuple[Any, Fit]:
     parts = {name: read(part) for name, part in document["fit"].items()}
     fit, arguments = Fit(spec, kept_observations=None, **parts), document["row_settings"]
     if (rows := read(document["rows"])) is not None:
-        arguments = arguments | {"weights": rows["weights"], "subset": None}
+        weights = rows["weights"]
+        if np.ndim(weights):
+            weights = pd.Series(weights, rows["sample"].frame_index, name=spec.weights_name)
+        arguments = arguments | {"weights": weights, "subset": None}
         groups = {} if rows["groups"] is None else {"groups": rows["groups"]}
         fit = replace(
             fit,
@@ -112,7 +117,7 @@ def _layout(spec: Specification) -> list[list[Any]]:
 
 def _class_named(name: str, base: type, having: str) -> Any:
     """Among the classes that this process has already defined; nothing is imported."""
-    generation = [base]
+    generation: list[Any] = [base]
     while generation := [child for parent in generation for child in parent.__subclasses__()]:
         for kind in generation:
             if kind.__name__ == name and hasattr(kind, having):

@@ -1,0 +1,110 @@
+"""Files from every format so far still open, and hold what closed forms or R say they should."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from fixtures.make_saved import COUNTS, FOLDER, TRANSFORMS, doses, rows
+from numpy.testing import assert_allclose
+from r_oracle import run_r
+from scipy.optimize import minimize
+from scipy.special import expit
+
+import mlogit_stats as ms
+from mlogit_stats.storage.state import FORMAT_VERSION
+
+N = COUNTS.to_numpy(dtype=float)
+SHARES = N / N.sum(axis=1, keepdims=True)
+NEW = pd.DataFrame({"g": ["u", "v"]})
+
+
+@pytest.fixture(params=range(1, FORMAT_VERSION + 1))
+def saved(request):
+    def load(name):
+        res = ms.load(FOLDER / f"format_{request.param}" / f"{name}.mls")
+        assert res.summary().as_text().count("\n") > 10
+        return res
+
+    return load
+
+
+def saturated(counts):
+    """The estimates and errors of y ~ g, from a table of two groups × outcomes."""
+    log_odds = np.log(counts[:, 1:] / counts[:, :1])
+    variances = 1 / counts[:, 1:] + 1 / counts[:, :1]
+    estimates = np.column_stack([log_odds[0], log_odds[1] - log_odds[0]])
+    return estimates.ravel(), np.sqrt(variances.cumsum(axis=0).T.ravel())
+
+
+@pytest.mark.parametrize("name", ["softmax", "with_data", "arrays"])
+def test_softmax(saved, name):
+    res = saved(name)
+    assert_allclose([res.params, res.bse], saturated(N), atol=1e-7)
+    assert_allclose(res.predict([[1, 0], [1, 1]] if name == "arrays" else NEW), SHARES, atol=1e-8)
+    assert res.llf == pytest.approx((N * np.log(SHARES)).sum())
+
+
+def test_rows(saved):
+    res = saved("with_data")
+    assert_allclose(res.predict().sum(), N.sum(axis=0), atol=1e-5)
+    assert res.update(". ~ 1").llf == pytest.approx(N.sum(0) @ np.log(N.sum(0) / N.sum()))
+
+
+def test_tree(saved):
+    first = saturated(np.column_stack([N[:, 1:].sum(axis=1), N[:, 0]]))[0]
+    assert_allclose(saved("tree").params, [*first, np.log(460 / 520)], atol=1e-7)
+
+
+def test_logit(saved):
+    res = saved("logit")
+    assert_allclose([res.params, res.bse], saturated(N[:, [1, 0]]), atol=1e-7)
+    assert_allclose(res.predict(NEW), N[:, 0] / N[:, :2].sum(axis=1), atol=1e-8)
+
+
+def test_transforms(saved):
+    votes = ms.datasets.load("anes96")
+    code = f"""library(splines)
+        unname(fitted(nnet::multinom({TRANSFORMS}, d, reltol = 1e-15, maxit = 5000))[1:20, ])"""
+    assert_allclose(saved("transforms").predict(votes.head(20)), run_r(code, d=votes), atol=1e-5)
+
+
+def test_separated_and_aliased(saved):
+    res = saved("separated")
+    assert res.aliased == ["b:again[T.v]", "c:again[T.v]"]
+    assert res.params["c:g[T.v]"] == -np.inf
+    expected = [SHARES[0], [120 / 380, 260 / 380, 0]]
+    assert_allclose(res.predict(NEW.assign(again=NEW.g)), expected, atol=1e-8)
+
+
+def test_firth(saved):
+    assert_allclose(saved("firth").params, saturated(N + 0.5)[0], atol=1e-6)
+
+
+def test_cluster(saved):
+    # An intercept is log(n_k / n_a) in the first group, so a row moves it by ±1 / its cell's count.
+    by_school = pd.crosstab(*(rows().query("g == 'u'")[name] for name in ("school", "y")))
+    moves = by_school.b / 200 - by_school.a / 300
+    res = saved("cluster")
+    assert res.cov_type == "cluster"
+    assert res.bse["b:Intercept"] == pytest.approx(np.sqrt(7 / 6 * (moves**2).sum()), rel=1e-5)
+
+
+def test_guessing(saved):
+    data = doses()
+
+    def chance(b):
+        return b[2] / 2 + (1 - b[2]) * expit(b[0] + b[1] * data.x)
+
+    def loss(b):
+        return -(data.dead @ np.log(chance(b)) + data.alive @ np.log1p(-chance(b)))
+
+    best = minimize(loss, [0, 1.5, 0.2], method="Nelder-Mead", options={"xatol": 1e-7}).x
+    assert_allclose(saved("guessing").params, best, atol=1e-5)
+    assert_allclose(saved("guessing").predict(data), chance(best), atol=1e-5)
+
+
+def test_bayes(saved):
+    res, (estimates, errors) = saved("bayes"), saturated(N)
+    assert res.draws.shape == (500, 4)
+    # Four Monte Carlo errors of 400 effective draws.
+    assert (abs(res.params - estimates) < 0.2 * errors).all()
+    assert_allclose(res.bse, errors, rtol=0.15)
