@@ -248,6 +248,13 @@ def test_separation_by_thresholds_keeps_only_the_ends(cuts, path):
     assert max(max(array.shape) for array in arrays_in(path)) <= 2 * len(cuts) * (len(cuts) + 1)
 
 
+def test_a_threshold_with_ties_in_a_tree(path):
+    data = D.assign(y=np.where(D.k > 2, "a", np.where(D.k < 2, "c", D.y.replace("c", "b"))))
+    res = ms.nested_dichotomies("y ~ k", data, TREE).fit()
+    grid = pd.DataFrame({"k": np.arange(0, 6, 0.25)})
+    assert_frame_equal(reopened(res, path).predict(grid), res.predict(grid))
+
+
 def test_separation_by_several_columns_keeps_no_rows(path):
     data = D.dropna().assign(y=lambda d: d.y.where(d.g != "u", np.where(d.x > d.z - 3, "a", "b")))
     res = ms.logit("I(y == 'a') ~ g * (x + z)", data.assign(g=data.g == "u")).fit()

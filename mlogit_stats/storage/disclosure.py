@@ -1,13 +1,17 @@
 """A fit without its rows, and without anything from which one could be read back."""
 
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
 from mlogit_stats.core.arrays import Floats
-from mlogit_stats.core.cone import Cone, limit_signs
+from mlogit_stats.core.cone import Cone
+from mlogit_stats.core.likelihood import TIE
 from mlogit_stats.fitting.fit import Fit
-from mlogit_stats.formula import Design
+from mlogit_stats.fitting.specification import Specification
+from mlogit_stats.fitting.trials import to_block
+from mlogit_stats.formula import Design, Sample
 
 _FEWEST_ROWS_PER_LABEL = 5
 
@@ -17,7 +21,7 @@ def without_rows(fit: Fit) -> Fit:
         return fit
     design, cone = fit.spec.design, fit.estimate.cone
     if cone is not None:
-        cone = replace(cone, walls=_harmless_walls(cone, design))
+        cone = replace(cone, walls=_harmless_walls(cone, fit))
     given = fit.covariance.options
     options = {name: given[name] for name in given if np.isscalar(given[name])}
     return replace(
@@ -42,32 +46,38 @@ def _without_identifiers(design: Design, n_rows: int) -> Design:
     return Design(design.outlines, design.factors, variables, design.functions, design.layout)
 
 
-def _harmless_walls(cone: Cone, design: Design) -> Floats | None:
+def _harmless_walls(cone: Cone, fit: Fit) -> Floats | None:
     """A wall is a row's values in the diverging columns, so it is kept only if that is no row."""
     if cone.walls is None or len(cone.inside) == 1:  # a single direction needs none
         return None
+    design = fit.spec.design
     diverging = np.flatnonzero(cone.raw_span.any(axis=(0, 2)))
     parts = {part for column in diverging for part in design.columns[column].parts}
     if all(design.factors[part.factor].levels is not None for part in parts):
         return cone.walls  # they tell only which cells are occupied
     if np.count_nonzero(diverging) == 1 and len(parts) == 1:
-        return _thresholds(cone.walls, cone.inside)
+        return _walls_at_ends(cone, fit, int(diverging[-1]))
     return None
 
 
-def _thresholds(walls: Floats, inside: Floats) -> Floats:
-    """The walls that the others do not imply: on one column, the ends of the outcomes' ranges."""
-    from scipy.optimize import nnls
+def _walls_at_ends(cone: Cone, fit: Fit, column: int) -> Floats:
+    """On one column, the walls at the ends of each outcome's range imply all the others."""
+    family = fit.spec.family
+    ends = fit.observations.chunks.collect(partial(_ends, fit.spec, column))
+    low, high = np.min(ends, axis=0)[0], np.max(ends, axis=0)[1]
+    outcomes, margins = np.nonzero(family.sides)
+    gains = family.margins[margins] * family.sides[outcomes, margins, None]
+    level, slope = gains @ cone.raw_span[:, 0], gains @ cone.raw_span[:, column]
+    walls = np.vstack([level + slope * end[outcomes, None] for end in (low, high)])
+    walls = walls[walls @ cone.inside > TIE]
+    return walls / np.linalg.norm(walls, axis=1, keepdims=True)
 
-    # These are points in a plane, and the walls wanted are the corners of their hull.
-    points = walls / (walls @ inside)[:, None]
-    corners = points[[np.linalg.norm(points, axis=1).argmax()]]
-    while len(points := points[limit_signs(points, inside, corners) != 1]):
-        towards_hull = nnls(corners.T, points[0])[0] @ corners - points[0]
-        farthest = (points @ towards_hull).argmin()
-        corners, points = np.vstack([corners, points[farthest]]), np.delete(points, farthest, 0)
-    for place in reversed(range(len(corners))):  # a tie may have picked the middle of an edge
-        others = np.delete(corners, place, 0)
-        if len(others) and limit_signs(corners[[place]], inside, others)[0] == 1:
-            corners = others
-    return corners / np.linalg.norm(corners, axis=1, keepdims=True)
+
+def _ends(spec: Specification, column: int, chunk: Sample) -> Floats:
+    """Each outcome's least value of a column, above its greatest."""
+    block = to_block(spec.design, chunk)
+    (values,) = block.x.times(np.eye(1, len(spec.design.columns), column))
+    ends = np.full((2, len(spec.labels)), [[np.inf], [-np.inf]])
+    np.minimum.at(ends[0], block.outcome, values)
+    np.maximum.at(ends[1], block.outcome, values)
+    return ends
