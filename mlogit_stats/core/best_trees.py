@@ -12,6 +12,8 @@ from functools import partial
 from itertools import combinations
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from mlogit_stats.core.arrays import Floats, Ints
 from mlogit_stats.core.estimate import Estimate
 from mlogit_stats.core.problem import Problem
@@ -50,6 +52,7 @@ class TreeSearch:
     problem: Problem
     columns: Ints
     fixed: Floats
+    softmax: Floats  # outcomes × standardized columns: coefficients to start from
 
     @property
     def n_splits(self) -> int:
@@ -61,7 +64,9 @@ class TreeSearch:
         nodes: dict[Outcomes, dict[Branches, Candidate]] = {}
         for size in range(2, len(labels) + 1):
             for outcomes in combinations(range(len(labels)), size):
-                nodes[outcomes] = self._assess(outcomes, list(self._splits(outcomes)), _bounded)
+                nodes[outcomes] = self._assess(
+                    outcomes, list(self._splits(outcomes)), self._bounded
+                )
                 done(len(nodes[outcomes]))
 
         # A bound can only flatter a tree, so leaders that rest on none are the true leaders.
@@ -86,6 +91,20 @@ class TreeSearch:
                 if self.fixed.any():  # an offset favours the first branch, so order matters
                     yield second, first
 
+    def _pooled(self, branch: Outcomes) -> Floats:
+        """A line that follows the log of the sum of the branch's odds in the softmax."""
+        totals = self.problem.totals[list(branch)] + 1e-300
+        shares = totals / totals.sum()
+        line = shares @ self.softmax[list(branch)]
+        line[0] -= shares @ np.log(shares)
+        return line
+
+    def _bounded(self, node: Node, split: Branches) -> Candidate:
+        bound = node.bound(split[0], self._pooled(split[0]) - self._pooled(split[1]))
+        if bound is None:
+            return _fitted(node, split)
+        return Candidate(split, bound, node.rank, bounded=(split,))
+
     def _assess(
         self, outcomes: Outcomes, splits: list[Branches], how: Callable[[Node, Branches], Candidate]
     ) -> dict[Branches, Candidate]:
@@ -97,13 +116,6 @@ class TreeSearch:
 
 def _fitted(node: Node, split: Branches) -> Candidate:
     return Candidate.of(split, node.fit(split[0]))
-
-
-def _bounded(node: Node, split: Branches) -> Candidate:
-    bound = node.bound(split[0])
-    if bound is None:
-        return _fitted(node, split)
-    return Candidate(split, bound, node.rank, bounded=(split,))
 
 
 def _best_joined(

@@ -12,6 +12,7 @@ from mlogit_stats.core.estimate import Estimate
 from mlogit_stats.core.family import Want
 from mlogit_stats.core.likelihood import Block, Likelihood, Local
 from mlogit_stats.core.matrix import Matrix
+from mlogit_stats.core.newton import Newton
 from mlogit_stats.core.pieces import LocalPieces, Pieces
 from mlogit_stats.core.problem import Problem
 from mlogit_stats.core.softmax import SoftmaxFamily
@@ -59,12 +60,15 @@ class Node:
         """The logit of these outcomes against the node's others."""
         return self._against_rest(first).fit(self.columns, self.fixed)
 
-    def bound(self, first: Outcomes) -> float | None:
+    def bound(self, first: Outcomes, start: Floats) -> float | None:
         """A log-likelihood just above that of `fit`, at far less cost; None if none is proved.
 
-        Let a Newton step move each row's log odds by t, with all |t| ≤ 1. Then q = p + p(1 − p)t
-        are probabilities that solve the score equations, so by duality no coefficients gain more
-        than Σ KL(q, p), which is at most Σ p(1 − p)t²: the step's decrement.
+        `start` is a guess at the coefficients of the standardized columns.
+
+        Let a Newton step move each row's log odds by t, with all |t| ≤ m ≤ 1. Then
+        q = p + p(1 − p)t are probabilities that solve the score equations, so by duality no
+        coefficients gain more than Σ KL(q, p). That is at most the decrement, Σ p(1 − p)t², times
+        ∫₀¹ (1 − u) / (1 − mu) du ≤ 1/2 + m/6 + m²/3.
         """
         problem, coordinates = self._against_rest(first), self._coordinates
         objective = coordinates.objective(Likelihood(_BINARY, problem.blocks))
@@ -74,18 +78,21 @@ class Node:
             visited[:] = [(point, objective(point, want))]
             return visited[0][1]
 
-        tolerance = min(10.0, 1e-3 * problem.totals.sum())
-        newton = replace(problem.newton(coordinates, maxiter=15), tolerance=tolerance, exact=False)
-        top = newton.maximize(recorded, *problem.start(coordinates))
-        if not top.converged:
-            return None
-        point, local = visited[0]
-        step = top.point - point
-        shift = coordinates.internal.lift(step)[None]
-        # Under separation |t| tends to 1, so stay well short of it.
-        if problem.blocks.total(lambda block: int((abs(block.x.times(shift)) > 0.8).sum())):
-            return None
-        return local.value + float(local.score @ step)
+        total, point = problem.totals.sum(), coordinates.nearest(start)
+        for tolerance in (min(100.0, 5e-3 * total), min(1.0, 2e-4 * total)):
+            top = Newton(tolerance, maxiter=10, exact=False).maximize(recorded, point)
+            if not top.converged:
+                return None
+            base, local = visited[0]
+            step, point = top.point - base, top.point
+            move = _largest_move(problem.blocks, coordinates.internal.lift(step))
+            if move < 0.9:  # under separation it tends to 1
+                return local.value + float(local.score @ step) * (3 + move + 2 * move**2) / 6
+        return None
+
+
+def _largest_move(blocks: Pieces[Block], step: Floats) -> float:
+    return max(blocks.collect(lambda block: abs(block.x.times(step[None])).max(initial=0)))
 
 
 def _n_rows(blocks: Pieces[Block]) -> int:
@@ -95,8 +102,9 @@ def _n_rows(blocks: Pieces[Block]) -> int:
 def _rows_with(blocks: Pieces[Block], reached: Flags) -> Pieces[Block]:
     def kept(block: Block) -> Block:
         rows = np.flatnonzero(reached[block.outcome])
-        x, weights = block.x.take(rows), None if block.weights is None else block.weights[rows]
-        return Block(replace(x, dense=np.ascontiguousarray(x.dense)), block.outcome[rows], weights)
+        dense, sparse, weights = block.x.dense, block.x.sparse, block.weights
+        x = Matrix(dense.take(rows, axis=1), None if sparse is None else sparse[rows])
+        return Block(x, block.outcome[rows], None if weights is None else weights[rows])
 
     if not isinstance(blocks, LocalPieces):
         return blocks.map(kept).hold()
@@ -107,6 +115,8 @@ def _rows_with(blocks: Pieces[Block], reached: Flags) -> Pieces[Block]:
 
 
 def _joined(blocks: list[Block]) -> Block:
+    if len(blocks) == 1:
+        return blocks[0]
     dense, first = np.hstack([block.x.dense for block in blocks]), blocks[0]
     sparse = None if first.x.sparse is None else vstack([b.x.sparse for b in blocks], format="csr")
     weights = None if first.weights is None else np.concatenate([b.row_weights for b in blocks])

@@ -72,11 +72,12 @@ def rank_trees(
     _check(spec)
 
     problem = present(model.observations).problem
-    search = TreeSearch(problem, spec.columns[0], spec.fixed[0])
+    softmax = problem.fit(spec.columns, spec.fixed)
+    by_outcome = spec.outcome_contrasts() @ softmax.coef @ problem.scaling.inward
+    search = TreeSearch(problem, spec.columns[0], spec.fixed[0], by_outcome)
     with single_blas_thread(), progress("Fitting splits", total=search.n_splits) as bar:
         trees = search.best(spec.labels, top, bar.update)
-    softmax = Candidate.of("softmax", problem.fit(spec.columns, spec.fixed))
-    ranked = sorted([softmax, *trees], key=lambda candidate: candidate.aic)
+    ranked = sorted([Candidate.of("softmax", softmax), *trees], key=lambda each: each.aic)
     if unsettled := [each.model for each in ranked if not each.converged]:
         message = f"The fit of {listing(unsettled, 3)} did not converge, so it may rank too low."
         warn(message, ConvergenceWarning)

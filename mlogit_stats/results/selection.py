@@ -1,5 +1,6 @@
 """What `select_terms` returns."""
 
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import pandas as pd
@@ -87,6 +88,11 @@ class SelectionResults:
         ax : matplotlib Axes, optional
         """
         return plot_sensitivity(self._selection, ax)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A pickle holds no rows of the data."""
+        fit = replace(self._selection.fit, kept_observations=None)
+        return SelectionResults, (replace(self._selection, fit=fit),)
 
     def __repr__(self) -> str:
         return self.summary().as_text()
