@@ -18,7 +18,7 @@ class ModelSpace:
 
     def __init__(self, spec: Specification) -> None:
         names: dict[frozenset[str], str] = {}
-        factors_at = {}
+        factors_at: dict[tuple[int, int], frozenset[str]] = {}
         for equation, side in enumerate(spec.sides):
             for term in side.terms:
                 names.setdefault(frozenset(term.factors), term.name)

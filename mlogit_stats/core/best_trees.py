@@ -70,6 +70,7 @@ class TreeSearch:
                 done(len(nodes[outcomes]))
 
         # A bound can only flatter a tree, so leaders that rest on none are the true leaders.
+        best: dict[Outcomes, list[Candidate]]
         while True:
             best = {(code,): [Candidate(label)] for code, label in enumerate(labels)}
             for outcomes, splits in nodes.items():

@@ -22,8 +22,15 @@ def plot_sensitivity(selection: Selection, ax: Any) -> "Figure":
     colours, lines = outcome_colours(_N_COLOURS), []
     for place, term in enumerate(order):
         lap, colour = divmod(place, _N_COLOURS)
-        style = {"marker": marker(place + lap), "linestyle": _LINE_STYLES[lap % len(_LINE_STYLES)]}
-        lines += axes.plot(widths, inclusion[term], color=colours[colour], markersize=4, **style)
+        shape, dashes = marker(place + lap), _LINE_STYLES[lap % len(_LINE_STYLES)]
+        lines += axes.plot(
+            widths,
+            inclusion[term],
+            color=colours[colour],
+            marker=shape,
+            markersize=4,
+            linestyle=dashes,
+        )
     axes.axhline(0.5, color=FAINT, linewidth=0.8, zorder=0)
     axes.axvline(selection.slab_scale, color=INK, linewidth=0.8, linestyle=":", zorder=0)
     axes.set(xscale="log", ylim=(-0.03, 1.03))
