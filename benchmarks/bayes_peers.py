@@ -1,0 +1,84 @@
+"""The softmax with our default priors, in PyMC and NumPyro. Compilation is timed apart."""
+
+import time
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+
+CHAINS, DRAWS, TUNE, EQUATIONS = 4, 1000, 300, 3  # the first three are our own defaults
+
+
+class Data(NamedTuple):
+    z: np.ndarray  # ones, and the standardized predictors
+    y: np.ndarray
+    group: np.ndarray | None
+
+
+class Run(NamedTuple):
+    """Draws as chains × draws × anything × equations, and CPU seconds."""
+
+    draws: dict[str, np.ndarray]
+    seconds: float
+    compiling: float
+
+
+def cpu_time(work: Callable[[], Any]) -> tuple[Any, float]:
+    start = time.process_time()
+    value = work()
+    return value, time.process_time() - start
+
+
+def by_pymc(data: Data, centred: bool, dense: bool) -> Run:
+    import nutpie
+    import pymc as pm
+    import pytensor.tensor as pt
+
+    with pm.Model() as model:
+        eta = data.z @ pm.Normal("beta", 0, 20, shape=(data.z.shape[1], EQUATIONS))
+        if data.group is not None:
+            sd, shape = (
+                pm.Gamma("sd", 1.64, 0.32, shape=EQUATIONS),
+                (data.group.max() + 1, EQUATIONS),
+            )
+            sampled = pm.Normal("sampled", 0, sd if centred else 1, shape=shape)
+            eta += pm.Deterministic("b", sampled * (1 if centred else sd))[data.group]
+        logits = pt.concatenate([pt.zeros((len(data.y), 1)), eta], axis=1)
+        pm.Categorical("y", logit_p=logits, observed=data.y)
+    compiled, compiling = cpu_time(lambda: nutpie.compile_pymc_model(model))
+    settings = {"chains": CHAINS, "draws": DRAWS, "tune": TUNE, "cores": 1, "seed": 1}
+    trace, seconds = cpu_time(
+        lambda: nutpie.sample(
+            compiled, progress_bar=False, low_rank_modified_mass_matrix=dense, **settings
+        )
+    )
+    return Run({name: each.values for name, each in trace.posterior.items()}, seconds, compiling)
+
+
+def by_numpyro(data: Data, centred: bool, dense: bool) -> Run:
+    import jax
+    import jax.numpy as jnp
+    import numpyro
+    from numpyro.distributions import Categorical, Gamma, Normal
+    from numpyro.infer import MCMC, NUTS
+
+    def model() -> None:
+        eta = data.z @ numpyro.sample("beta", Normal(0, 20).expand((data.z.shape[1], EQUATIONS)))
+        if data.group is not None:
+            sd = numpyro.sample("sd", Gamma(1.64, 0.32).expand((EQUATIONS,)))
+            prior = Normal(0, sd if centred else 1).expand((data.group.max() + 1, EQUATIONS))
+            sampled = numpyro.sample("sampled", prior)
+            eta += numpyro.deterministic("b", sampled * (1 if centred else sd))[data.group]
+        numpyro.sample("y", Categorical(logits=jnp.pad(eta, [(0, 0), (1, 0)])), obs=data.y)
+
+    def chain(key: Any) -> Any:
+        kernel = NUTS(model, dense_mass=dense)
+        mcmc = MCMC(kernel, num_warmup=TUNE, num_samples=DRAWS, progress_bar=False)
+        mcmc.run(key)
+        return mcmc.get_samples()
+
+    keys = jax.random.split(jax.random.PRNGKey(1), CHAINS)
+    compiled, compiling = cpu_time(lambda: jax.jit(chain).lower(keys[0]).compile())
+    chains, seconds = cpu_time(lambda: jax.block_until_ready([compiled(key) for key in keys]))
+    draws = {name: np.array([each[name] for each in chains], dtype=float) for name in chains[0]}
+    return Run(draws, seconds, compiling)

@@ -1,0 +1,89 @@
+"""The priors' scale, and the density that the sampler is given."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import stats
+from scipy.special import expit
+
+import mlogit_stats as ms
+from mlogit_stats.bayes.hierarchy import Hierarchy
+from mlogit_stats.bayes.joint import Joint
+from mlogit_stats.bayes.priors import Standardization
+from mlogit_stats.bayes.whitening import Whitened
+
+random = np.random.default_rng(3)
+DATA = pd.DataFrame(
+    {
+        "y": random.choice(list("abc"), 240),
+        "x": random.normal(1000, 30, 240),
+        "o": random.normal(size=240),
+        "n": random.integers(1, 4, 240),
+        "g": random.choice(list("PQRS"), 240),
+        "many": [f"m{i % 30:02}" for i in range(240)],
+    }
+).assign(z=lambda d: d["many"].str[1:].astype(float))
+
+
+def test_standardization_counts_weights_as_rows():
+    model = ms.softmax("y ~ x + many", DATA, weights="n")
+    written_out = np.repeat(model.exog, DATA["n"], axis=0)
+    found, columns = Standardization.of(model.observations), model.spec.columns[0]
+    np.testing.assert_allclose(found.mean[columns], written_out.mean(axis=0))
+    np.testing.assert_allclose(found.sd[columns][1:], written_out.std(axis=0, ddof=1)[1:])
+    z = written_out @ found.to_raw(columns)
+    np.testing.assert_allclose(z[:, 1:], stats.zscore(written_out[:, 1:], ddof=1), atol=1e-9)
+    np.testing.assert_allclose(
+        found.to_standard(columns) @ found.to_raw(columns), np.eye(len(columns)), atol=1e-9
+    )
+
+
+def test_nothing_is_centred_without_an_intercept():
+    model = ms.softmax("y ~ 0 + x + o", DATA)
+    matrix = Standardization.of(model.observations).to_raw(model.spec.columns[0])
+    np.testing.assert_allclose(matrix, np.diag(1 / DATA[["x", "o"]].std()))
+
+
+MODELS = {
+    "offset": lambda: ms.softmax("y ~ x + offset(o)", DATA, weights="n"),
+    "guessing": lambda: ms.softmax("y ~ x", DATA, guessing=True),
+    "two groups": lambda: ms.softmax("y ~ x + z + (1 | g) + (1 | many)", DATA),
+    "group alone": lambda: ms.softmax("y ~ 0 + (1 | g)", DATA),
+    "group and guessing": lambda: ms.softmax("y ~ x + (1 | g)", DATA, guessing=True),
+    "group in one split": lambda: ms.nested_dichotomies(
+        "y ~ x", DATA, tree=("a", ("b", "c")), formulas={"b vs c": "~ z + (1 | many)"}
+    ),
+}
+
+
+def slopes(function, position):
+    steps = 1e-5 * np.eye(len(position))
+    return (
+        np.array([function(position + step) - function(position - step) for step in steps]) / 2e-5
+    )
+
+
+@pytest.mark.parametrize("name", MODELS)
+def test_the_density_is_likelihood_times_priors_times_jacobian(name):
+    model = MODELS[name]()
+    joint = Joint(model.observations, prior_scale=2)
+    target = Hierarchy(joint) if joint.batches else Whitened(joint)
+
+    def written_out(position):
+        point, sds = np.split(target.parameters(position), [joint.size])
+        plain, deflections = np.split(point, [joint.n_plain])
+        value = model.loglike(joint.coefficients(point[None]).flat[model.spec.cells])
+        if joint.guesses:
+            plain, share = plain[:-1], expit(plain[-1])
+            value += stats.beta.logpdf(share, 1, 9) + np.log(share * (1 - share))
+        value += stats.norm.logpdf(plain, 0, 2).sum()
+        for batch, sd in zip(joint.batches, sds, strict=True):
+            value += stats.norm.logpdf(deflections[batch.place], 0, sd).sum()
+            value += stats.gamma.logpdf(sd, 1.64, scale=1 / 0.32)
+        return value + np.linalg.slogdet(slopes(target.parameters, position))[1]
+
+    positions = np.random.default_rng(0).normal(size=(3, target.size))
+    gaps = [target.log_density(position)[0] - written_out(position) for position in positions]
+    assert np.ptp(gaps) < 1e-5
+    numerical = slopes(lambda position: target.log_density(position)[0], positions[0])
+    np.testing.assert_allclose(target.log_density(positions[0])[1], numerical, atol=1e-5)
