@@ -99,11 +99,14 @@ class Estimate:
         return signs
 
     def predictors(self, family: Family, x: Matrix, *, fitted: bool = False) -> Predictors:
-        """The predictors of raw rows. `fitted` says that they are rows of the fit, so known."""
+        """The predictors of raw rows. `fitted` says that they are rows of the fit."""
         eta = x.times(self.coef)
         if self.cone is not None:
             eta = family.at_limit(eta, self._standardized(x).times(self.cone.direction), TIE)
-        if fitted or (self.cone is None and not self.aliases):
+        if self.cone is None and not self.aliases:
+            return Predictors(eta, None)
+        # A fitted row is known, unless it is missing from some equation, as in a tree.
+        if fitted and family.reach[family.margins.any(axis=0)].all():
             return Predictors(eta, None)
 
         signs = self.row_signs(x, family.margins)

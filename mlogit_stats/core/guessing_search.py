@@ -9,7 +9,9 @@ from scipy.special import ndtri
 
 from mlogit_stats.core.arrays import Floats, Ints
 from mlogit_stats.core.estimate import Estimate
+from mlogit_stats.core.family import Want
 from mlogit_stats.core.guessing import GuessingFamily
+from mlogit_stats.core.likelihood import Likelihood
 from mlogit_stats.core.problem import Problem
 
 # Shares to start from, each with a factor that undoes the flattening that outliers cause.
@@ -46,6 +48,8 @@ class GuessingSearch:
             if free:
                 # With g held at first, a long step cannot strand the search at g = 1.
                 start = self.at_share(share, start)
+                if start.loglik < boundary.loglik and max(map(self._slope, (start, boundary))) <= 0:
+                    continue  # it would only creep down to the boundary
             estimate = self.problem.fit(self.columns, self.fixed, _start_only(start), self.maxiter)
             found.append((estimate.loglik, _start_only(estimate)))
 
@@ -67,6 +71,13 @@ class GuessingSearch:
     def _scaled(self, factor: float) -> Estimate:
         plain = self.plain_start
         return replace(plain, coef=self.fixed + factor * (plain.coef - self.fixed))
+
+    def _slope(self, estimate: Estimate) -> float:
+        """Of the log-likelihood in g."""
+        coef = estimate.coef @ self.problem.scaling.inward
+        direction = None if estimate.cone is None else estimate.cone.direction
+        likelihood = Likelihood(self.family, self.problem.blocks, direction)
+        return float(likelihood(coef, Want.SCORE).score[-coef.shape[1]])
 
     def at_share(self, share: float, start: Estimate) -> Estimate:
         """The maximum near `start` with g held."""

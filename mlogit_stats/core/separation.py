@@ -112,7 +112,13 @@ class Separation:
         # An equation without margins, such as a guessing share's, cannot run off.
         bounded = np.flatnonzero(np.repeat(~self.family.margins.any(axis=0), grams.shape[1]))
         gram[bounded, bounded] = 1
-        return null_space(self.coordinates.internal.lower_both(gram))
+        internal = self.coordinates.internal
+        if internal.axes.ndim == 1:
+            return null_space(internal.lower_both(gram))
+        # Rotating the Gram matrix would turn its exact zeros into rounding, so intersect instead.
+        flat = null_space(gram)
+        _, distances, turns = np.linalg.svd(flat - internal.lift(internal.lower(flat)), False)
+        return internal.lower(flat @ turns[distances < TIE].T)
 
     def _widest_direction(self, margins: _Margins, span: Floats) -> Floats | None:
         """A direction within `span` that raises every margin that any direction can."""
@@ -166,7 +172,7 @@ class Separation:
         def raised_margins(block: Block) -> tuple[Floats, Floats]:
             values = margins.values(block, direction)
             raised = values > TIE
-            settled = np.zeros(self.family.sides.shape)
+            settled = np.zeros(margins.family.sides.shape)
             slots, rows = np.nonzero(raised)
             outcomes = block.outcome[rows]
             np.add.at(settled, (outcomes, margins.which[outcomes, slots]), block.row_weights[rows])

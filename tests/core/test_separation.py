@@ -162,3 +162,20 @@ def test_the_glass_data_reach_a_likelihood_that_r_only_approaches():
     )
     assert res.converged and res.separated
     assert 0 <= res.llf - stopped < 0.05
+
+
+def test_a_fitted_row_that_misses_a_split_can_be_unknown_there():
+    data = {"x": [0, 1, 2, 7, 8, 9, 4, 5, 1, 8], "y": [*"bbbcccaaaa"]}
+    res = ms.nested_dichotomies("y ~ x", data, ("a", ("b", "c"))).fit()
+    assert res.predict().isna().sum(axis=1).tolist() == [0, 0, 0, 0, 0, 0, 2, 2, 0, 0]
+
+
+def test_many_new_rows_get_the_limits_that_the_linear_program_gives():
+    random = np.random.default_rng(1)
+    x = np.column_stack([np.ones(3300), random.normal(size=(3300, 3))])
+    y = (x[:300] @ [0.2, 1, -1, 0.5] > 0).astype(int)
+    limits = ms.Logit(y, x[:300]).fit().predict(x[300:], "linear").to_numpy()
+    nearest = np.argsort(abs(x[300:] @ [0.2, 1, -1, 0.5]))[:200:4]
+    expected = [limit_of(row, constraints("logit", x[:300], y)) for row in x[300:][nearest]]
+    assert_array_equal(limits[nearest], expected)
+    assert 0 < np.isnan(expected).sum() < 50
