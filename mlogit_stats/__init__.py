@@ -11,10 +11,14 @@ from mlogit_stats.errors import (
     FormulaError,
     SeparationWarning,
 )
+from mlogit_stats.models.loading import load
 from mlogit_stats.models.logit import Logit
 from mlogit_stats.models.nested_dichotomies import NestedDichotomies
+from mlogit_stats.models.ranking import rank_trees
 from mlogit_stats.models.softmax import Softmax
+from mlogit_stats.results.comparison import compare
 from mlogit_stats.results.likelihood import Results
+from mlogit_stats.results.side_by_side import table
 
 __version__ = "0.1.0"
 
@@ -34,10 +38,14 @@ __all__ = [
     "SeparationWarning",
     "Softmax",
     "Tree",
+    "compare",
     "datasets",
     "get_threads",
+    "load",
     "logit",
     "nested_dichotomies",
+    "rank_trees",
     "set_threads",
     "softmax",
+    "table",
 ]

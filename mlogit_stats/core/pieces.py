@@ -5,6 +5,9 @@ from collections.abc import Callable, Iterable, Sequence
 from functools import reduce
 from typing import Any, Generic, TypeVar
 
+import numpy as np
+
+from mlogit_stats.core.arrays import Ints
 from mlogit_stats.core.threads import get_threads, map_in_threads
 
 Piece = TypeVar("Piece")
@@ -71,3 +74,9 @@ def slices(n_rows: int, most: int) -> list[slice]:
     """Equal runs of at most `most` rows: one, or an even number, which threads share better."""
     count = 1 if n_rows <= most // 2 else 2 * -(-n_rows // (2 * most))
     return [slice(n_rows * i // count, n_rows * (i + 1) // count) for i in range(count)]
+
+
+def spread_out(n_rows: int, size: int) -> Ints:
+    """One row at random from each of `size` equal runs: safe for sorted and periodic data."""
+    jitter = np.random.default_rng(0).random(size)
+    return ((np.arange(size) + jitter) * (n_rows / max(size, 1))).astype(int).clip(max=n_rows - 1)

@@ -41,14 +41,10 @@ class Problem:
     def standardize(
         cls, family: Family, blocks: Pieces[Block], pilot: Pieces[Block] | None = None
     ) -> "Problem":
-        """From blocks of raw columns, which are overwritten."""
+        """From blocks of raw columns that are made afresh at each reading."""
         with single_blas_thread():
-            if pilot is None:
-                blocks = blocks.hold()
-                scaling = choose_scaling(blocks, blocks)
-            else:
-                pilot = pilot.hold()
-                scaling = choose_scaling(pilot, blocks)
+            scaling = choose_scaling((pilot or blocks).hold(), blocks)
+            if pilot is not None:
                 pilot = pilot.map(scaling.apply_to_block).hold()
             return cls(family, blocks.map(scaling.apply_to_block).hold(), scaling, pilot)
 

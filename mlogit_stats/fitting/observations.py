@@ -10,16 +10,18 @@ import numpy as np
 import pandas as pd
 
 from mlogit_stats.core.likelihood import Block
-from mlogit_stats.core.pieces import LocalPieces, Pieces, slices
+from mlogit_stats.core.pieces import LocalPieces, Pieces, slices, spread_out
 from mlogit_stats.core.problem import Problem
 from mlogit_stats.errors import DataError, listing
 from mlogit_stats.fitting.specification import Specification
-from mlogit_stats.fitting.trials import collapse, spread_out, to_block
+from mlogit_stats.fitting.trials import collapse, to_block
 from mlogit_stats.formula import Prepared, Sample
 
 
 class Observations(ABC):
     """The rows, wherever they are kept. Code that only sums over `chunks` works on any of them."""
+
+    in_memory = True  # and so with a `sample`
 
     def __init__(self, spec: Specification, n_rows: int, n_dropped: int) -> None:
         self.spec, self.n_rows, self.n_dropped = spec, n_rows, n_dropped
@@ -50,6 +52,14 @@ class Observations(ABC):
     @abstractmethod
     def _fitted_chunks(self) -> tuple[Pieces[Sample], Pieces[Sample] | None]:
         """Chunks with the same likelihood as the rows, and a pilot sample if they are many."""
+
+    def require_in_memory(self, work: str) -> None:
+        if not self.in_memory:
+            raise not_in_memory(work)
+
+    def lazy_rows(self) -> Any:
+        """The rows that are used, as a Dask frame; None for rows in memory."""
+        return None
 
     def blocks(self, chunks: Pieces[Sample]) -> Pieces[Block]:
         """The chunks' trials with their raw columns, made afresh at each reading."""
@@ -107,21 +117,36 @@ class LocalObservations(Observations):
 
     def clustered(self, name_or_values: Any) -> Pieces[tuple[Sample, np.ndarray]]:
         sample, labels = self.sample, self.column(name_or_values)
-        if labels.ndim > 1:
-            raise DataError("Clusters come from one column; two-way clustering is not offered.")
-        codes = pd.factorize(labels)[0]
-        if (codes < 0).any():
-            raise DataError(
-                f"The cluster is missing in {(codes < 0).sum():,} rows, first "
-                f"{listing([sample.index[codes.argmin()]])}. Fill it in, or leave those rows out."
-            )
-        return LocalPieces(_runs(self.spec, sample), lambda rows: (sample.take(rows), codes[rows]))
+        codes = cluster_codes(labels, sample)
+        return LocalPieces(runs(self.spec, sample), lambda rows: (sample.take(rows), codes[rows]))
 
     def _fitted_chunks(self) -> tuple[Pieces[Sample], Pieces[Sample] | None]:
         sample = collapse(self.sample)
         size = pilot_size(self.spec, len(sample))
         pilot = in_chunks(self.spec, sample.take(spread_out(len(sample), size))) if size else None
         return in_chunks(self.spec, sample), pilot
+
+
+def not_in_memory(work: str) -> DataError:
+    return DataError(
+        f"{work} needs all rows in one place, so it cannot run on a Dask frame. "
+        "Use a pandas frame, such as data.sample(frac=0.01).compute()."
+    )
+
+
+def cluster_codes(labels: np.ndarray, sample: Sample) -> np.ndarray:
+    codes = pd.factorize(labels)[0]
+    if (codes < 0).any():
+        raise DataError(
+            f"The cluster is missing in {(codes < 0).sum():,} rows, first "
+            f"{listing([sample.index[codes.argmin()]])}. Fill it in, or leave those rows out."
+        )
+    return codes
+
+
+def is_dask(data: Any) -> bool:
+    """Whether this is a Dask frame, found without importing Dask."""
+    return hasattr(type(data), "map_partitions") and hasattr(data, "columns")
 
 
 def pilot_size(spec: Specification, n_rows: int) -> int:
@@ -131,10 +156,10 @@ def pilot_size(spec: Specification, n_rows: int) -> int:
 
 
 def in_chunks(spec: Specification, sample: Sample) -> Pieces[Sample]:
-    return LocalPieces(_runs(spec, sample), sample.take)
+    return LocalPieces(runs(spec, sample), sample.take)
 
 
-def _runs(spec: Specification, sample: Sample) -> list[slice]:
+def runs(spec: Specification, sample: Sample) -> list[slice]:
     """Runs of rows that stay in cache, yet outweigh the calls on them and the sums they return."""
     width = len(spec.design.columns)
     most = max(1024, 16 * width, min(16384, 40_000 // spec.family.n_equations))

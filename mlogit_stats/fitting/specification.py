@@ -106,6 +106,13 @@ class Specification:
         scheme = self.scheme
         return [split.name if scheme.tree else split.first[0] for split in scheme.equations]
 
+    @property
+    def shown_outcomes(self) -> list[int]:
+        """The outcomes whose probabilities are reported: a logit's event, or else all."""
+        if self.scheme.binary:
+            return [self.labels.index(self.scheme.equations[0].first[0])]
+        return list(range(len(self.labels)))
+
     @cached_property
     def fixed(self) -> Floats:
         """Equations × design columns: 1 for an offset, which is a column with a known slope."""

@@ -7,6 +7,7 @@ import pandas as pd
 
 from mlogit_stats.core.arrays import Ints
 from mlogit_stats.core.likelihood import Block
+from mlogit_stats.core.pieces import spread_out
 from mlogit_stats.formula import Design, Sample
 
 _PROBE = 1024
@@ -29,12 +30,6 @@ def to_block(design: Design, sample: Sample) -> Block:
         sample = trials(sample)[0]
     assert sample.outcome is not None
     return Block(design.matrix(sample), sample.outcome.astype(np.int16), sample.weights)
-
-
-def spread_out(n_rows: int, size: int) -> Ints:
-    """One row at random from each of `size` equal runs: safe for sorted and periodic data."""
-    jitter = np.random.default_rng(0).random(size)
-    return ((np.arange(size) + jitter) * (n_rows / size)).astype(int).clip(max=n_rows - 1)
 
 
 def collapse(sample: Sample) -> Sample:

@@ -6,6 +6,7 @@ import numpy as np
 
 from mlogit_stats.errors import DataError, check_choice
 from mlogit_stats.formula import Prepared
+from mlogit_stats.formula.response import is_whole
 
 
 def with_weight_type(prepared: Prepared, weight_type: str | None) -> tuple[Prepared, str]:
@@ -23,10 +24,6 @@ def with_weight_type(prepared: Prepared, weight_type: str | None) -> tuple[Prepa
         raise DataError('weight_type="sampling" needs weights=, and one outcome in each row.')
     sample = replace(prepared.sample, weights=weights / weights.mean())
     return replace(prepared, sample=sample), weight_type
-
-
-def is_whole(weights: np.ndarray) -> np.ndarray:
-    return abs(weights - np.rint(weights)) <= 1e-9
 
 
 def _check_whole(weights: np.ndarray, name: str | None) -> None:

@@ -5,6 +5,7 @@ keywords that fix the basis, and a row-wise function that takes those keywords.
 """
 
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -13,20 +14,12 @@ import patsy
 from mlogit_stats.core.arrays import Floats
 from mlogit_stats.errors import DataError
 from mlogit_stats.formula.limits import MAX_BASIS
+from mlogit_stats.formula.observed import Observed, observed
 from mlogit_stats.formula.values import as_numbers
 
 State = dict[str, Any]
 
-
-def observed(x: Any) -> Floats:
-    """The finite values of one column."""
-    x = as_numbers(x)
-    if x.ndim != 1:
-        raise ValueError("it takes one column")
-    finite = np.isfinite(x)
-    if not finite.any():
-        raise DataError("There are no values: all are missing.")
-    return x if finite.all() else x[finite]
+_MOST_DISTINCT = 20_000_000
 
 
 def _count(value: Any, what: str, least: int) -> int:
@@ -37,11 +30,11 @@ def _count(value: Any, what: str, least: int) -> int:
 
 def learn_scale(x: Any, center: Any = True, scale: Any = True) -> State:
     x = observed(x)
-    center = x.mean() if center is True else float(center)
+    center = x.mean if center is True else float(center)
     if scale is True:
-        if x.min() == x.max() and (center != 0 or x[0] == 0):
+        if x.min == x.max and (center != 0 or x.min == 0):
             raise DataError("A constant column cannot be scaled. Drop it.")
-        scale = np.sqrt(np.square(x - center).sum() / max(len(x) - 1, 1))
+        scale = np.sqrt(x.squares(center) / max(x.count - 1, 1))
     return {"center": float(center), "scale": 1.0 if scale is False else float(scale)}
 
 
@@ -50,7 +43,9 @@ def learn_center(x: Any) -> State:
 
 
 def learn_standardize(x: Any, center: bool = True, rescale: bool = True, ddof: int = 0) -> State:
-    return learn_scale(x, bool(center), observed(x).std(ddof=ddof) if rescale else False)
+    x = observed(x)
+    spread = np.sqrt(x.squares(x.mean) / (x.count - ddof)) if rescale else False
+    return learn_scale(x, bool(center), spread)
 
 
 def rescale(x: Any, center: float, scale: float) -> Floats:
@@ -63,18 +58,20 @@ def learn_poly(x: Any, degree: Any = 1, raw: bool = False) -> State:
     if raw:
         return {"degree": degree}
     x = observed(x)
-    if len(np.unique(x[:1000])) <= degree and len(np.unique(x)) <= degree:
+    if len(x.distinct(degree)) <= degree:
         raise DataError("The degree must be less than the number of distinct values.")
-    center = x.mean()
-    x = x - center
-    shifts, norms = [], [np.sqrt(len(x))]
-    previous, current = np.zeros_like(x), np.full_like(x, 1 / norms[0])
-    for _ in range(degree):
-        shifts.append(x @ np.square(current))
-        following = (x - shifts[-1]) * current - norms[-1] * previous
-        norms.append(np.linalg.norm(following))
-        previous, current = current, following / norms[-1]
-    return {"degree": degree, "center": center, "shifts": shifts, "norms": norms}
+    shifts: list[float] = []
+    norms: list[float] = []
+    for _ in range(degree + 1):
+        squares, moment = x.total(partial(_next_moments, x.mean, shifts, norms))
+        shifts, norms = [*shifts, moment / squares], [*norms, np.sqrt(squares)]
+    return {"degree": degree, "center": x.mean, "shifts": shifts[:-1], "norms": norms}
+
+
+def _next_moments(center: float, shifts: list[float], norms: list[float], x: Floats) -> Floats:
+    """Σ p² and Σ (x − center) p², for the next polynomial p before it is normalized."""
+    p = poly(x, len(shifts), center, shifts, [*norms, 1.0])[:, -1] if shifts else np.ones_like(x)
+    return np.array([p @ p, (x - center) @ np.square(p)])
 
 
 def poly(
@@ -93,12 +90,12 @@ def poly(
     return np.array(rows[2:]).T
 
 
-def _knots(x: Floats, knots: Any, count: int, bounds: Sequence[Any]) -> State:
+def _knots(x: Observed, knots: Any, count: int, bounds: Sequence[Any]) -> State:
     """Inner knots as given or at quantiles, between bounds that default to the range."""
-    lower = float(x.min() if bounds[0] is None else bounds[0])
-    upper = float(x.max() if bounds[1] is None else bounds[1])
+    lower = float(x.min if bounds[0] is None else bounds[0])
+    upper = float(x.max if bounds[1] is None else bounds[1])
     if knots is None:
-        knots = np.quantile(x[(x >= lower) & (x <= upper)], np.linspace(0, 1, count + 2)[1:-1])
+        knots = x.within(lower, upper).quantile(np.linspace(0, 1, count + 2)[1:-1]) if count else []
     knots = np.sort(as_numbers(knots), axis=None)
     _count(len(knots), "the number of knots", 0)
     if not (lower < upper and (knots > lower).all() and (knots < upper).all()):
@@ -177,9 +174,16 @@ def learn_cubic(
     if knots is None:
         spent = 0 if constraints is None else 1 if centered else len(np.atleast_2d(constraints))
         count = _count(df, "df", max(2 - cyclic - spent, 1)) - 2 + cyclic + spent
-    state = {**_knots(np.unique(x), knots, count, (lower_bound, upper_bound)), "cyclic": cyclic}
+    distinct = x if knots is not None else observed(x.distinct(_MOST_DISTINCT))
+    if distinct.count > _MOST_DISTINCT and knots is None:
+        raise DataError(
+            f"There are over {_MOST_DISTINCT:,} distinct values. Give knots=, or use ns."
+        )
+    state = {**_knots(distinct, knots, count, (lower_bound, upper_bound)), "cyclic": cyclic}
     if centered:
-        constraints = cubic(x, **state).mean(axis=0, keepdims=True)
+        constraints = (
+            x.total(lambda part: cubic(part, **state).sum(axis=0, keepdims=True)) / x.count
+        )
     return {**state, "constraints": None if constraints is None else as_numbers(constraints)}
 
 

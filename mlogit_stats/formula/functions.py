@@ -5,6 +5,7 @@ A loaded model can call nothing else, so nothing here may reach files, attribute
 
 from collections.abc import Callable
 from functools import partial, reduce
+from operator import attrgetter
 from typing import Any
 
 import numpy as np
@@ -12,6 +13,7 @@ from scipy import special
 
 from mlogit_stats.formula import bases, nominal
 from mlogit_stats.formula.limits import MAX_SEQUENCE
+from mlogit_stats.formula.observed import Observed, observed
 from mlogit_stats.formula.values import as_numbers, is_missing, truth_values
 
 Function = Callable[..., Any]
@@ -66,19 +68,19 @@ def _sequence(start: float = 1, to: float = 1, by: Any = None, length_out: Any =
     return start + by * np.arange(length)
 
 
-def _summary(function: Function) -> Function:
+def _summary(function: Callable[[Observed], Any], of_several: bool = False) -> Function:
     def apply(*values: Any, na_rm: bool = True) -> Any:
-        if len(values) > 1 and function not in (np.min, np.max):
+        if len(values) > 1 and not of_several:
             raise TypeError("it takes one column")
-        if len(values) > 1 and any(isinstance(value, np.ndarray) for value in values):
+        if len(values) > 1 and any(isinstance(value, np.ndarray | Observed) for value in values):
             raise TypeError("to compare row by row, use pmin or pmax")
-        return function(bases.observed(values if len(values) > 1 else values[0]))
+        return function(observed(values if len(values) > 1 else values[0]))
 
     return apply
 
 
 def _quantile(x: Any, probs: Any = (0, 0.25, 0.5, 0.75, 1), na_rm: bool = True) -> Any:
-    return np.quantile(bases.observed(x), probs)
+    return observed(x).quantile(probs)
 
 
 _UFUNCS = """abs absolute add arccos arccosh arcsin arcsinh arctan arctan2 arctanh cbrt ceil cos
@@ -155,9 +157,10 @@ NEEDS_ORDER: dict[str, Function] = {
 
 # Computed once, on the training data, and kept as constants.
 SUMMARIES: dict[str, Function] = {
-    **{name: _summary(getattr(np, name)) for name in ("mean", "median", "min", "max", "sum")},
-    "sd": _summary(partial(np.std, ddof=1)),
-    "var": _summary(partial(np.var, ddof=1)),
+    **{name: _summary(attrgetter(name)) for name in ("mean", "sum", "var")},
+    **{name: _summary(attrgetter(name), of_several=True) for name in ("min", "max")},
+    "sd": _summary(lambda x: np.sqrt(x.var)),
+    "median": _summary(lambda x: x.quantile(0.5)),
     "quantile": _quantile,
 }
 
@@ -186,6 +189,19 @@ CONSTANTS: dict[str, Any] = {
 ROW_WISE: dict[str, Function] = ELEMENTWISE | {name: pair[1] for name, pair in STATEFUL.items()}
 BUILT_IN = {*ROW_WISE, *SUMMARIES, *CONSTRUCTORS}
 TAKES_MATRIX = {"I", "cbind", "log", *_SAME_IN_R.split(), *_RENAMED, *(f"np.{x}" for x in _NUMPY)}
+# What these learn depends on all of a column's numbers, and not just on which labels occur.
+LEARNS_NUMBERS = {
+    *SUMMARIES,
+    "scale",
+    "center",
+    "standardize",
+    "poly",
+    "bs",
+    "ns",
+    "cr",
+    "cc",
+    "cut",
+}
 MAKES_LABELS = {"factor", "as.factor", "ordered", "as.ordered", "C"}
 MAKES_NUMBERS = {"as.numeric", "as.double", "as.integer"}
 

@@ -11,12 +11,14 @@ from mlogit_stats.errors import DataError, FormulaError
 from mlogit_stats.formula import text_checks
 from mlogit_stats.formula.factors import Factor, Variable, evaluating, variables_of, width_of
 from mlogit_stats.formula.frames import Frame
-from mlogit_stats.formula.functions import MAKES_LABELS, MAKES_NUMBERS, Function
-from mlogit_stats.formula.programs import Read, learn, varies, walk
+from mlogit_stats.formula.functions import MAKES_LABELS, MAKES_NUMBERS
+from mlogit_stats.formula.plans import Plan
+from mlogit_stats.formula.programs import Read, Whole, learn, run, varies, walk
 from mlogit_stats.formula.values import TRUTH, Label, Values, as_labels, is_truth, used_labels
 
 GROUP = "(1 | )"
 OUTCOME = "~"
+NOMINAL_USES = {*MAKES_LABELS, GROUP, "relevel", "interaction"}
 _FEWEST_IDENTIFIERS = 50
 
 
@@ -30,7 +32,22 @@ def uses_of_variables(programs: Iterable[tuple[Any, str]]) -> dict[str, set[str]
     return uses
 
 
-def read_variable(frame: Frame, name: str, rows: Ints | None, uses: set[str]) -> tuple[Values, str]:
+def uses_in_plan(plan: Plan, outcomes: bool = True) -> dict[str, set[str]]:
+    role = OUTCOME if len(plan.outcomes) == 1 else "cbind"
+    programs = [(program, role) for program in plan.outcomes.values() if outcomes]
+    programs += [(x, GROUP if name in plan.groups else "") for name, x in plan.programs.items()]
+    return uses_of_variables(programs)
+
+
+def read_variables(plan: Plan, rows: Ints | None) -> dict[str, tuple[Values, str]]:
+    """Each column that the plan uses, and how it was held."""
+    uses = uses_in_plan(plan)
+    return {name: _read_variable(plan.frame, name, rows, used) for name, used in uses.items()}
+
+
+def _read_variable(
+    frame: Frame, name: str, rows: Ints | None, uses: set[str]
+) -> tuple[Values, str]:
     """A training column and how it was held, refused if it is text of doubtful meaning."""
     values, held_as = frame.read(name, rows)
     undeclared = uses - MAKES_LABELS - MAKES_NUMBERS
@@ -44,12 +61,14 @@ def read_variable(frame: Frame, name: str, rows: Ints | None, uses: set[str]) ->
 
 
 def learn_program(
-    name: str, program: Any, columns: Mapping[str, Values], functions: Mapping[str, Function]
+    name: str, program: Any, columns: Mapping[str, Values], plan: Plan, whole: Whole | None = None
 ) -> tuple[Any, Values]:
     if isinstance(program, Read):
         return program, columns[program.name]
     with evaluating(name):
-        program, values = learn(program, columns, functions)
+        if plan.learned:
+            return program, run(program, columns, plan.functions)
+        program, values = learn(program, columns, plan.functions, whole)
     if not varies(program):
         raise FormulaError(f"{name} does not give a value for each row.")
     if width_of(values) == 0:
@@ -65,7 +84,7 @@ def _levels(values: Values) -> tuple[Label, ...]:
 
 def learn_variable(name: str, values: Values, uses: set[str]) -> Variable:
     numeric = not isinstance(values, pd.Categorical)
-    is_nominal = not numeric or uses <= {*MAKES_LABELS, GROUP, "relevel", "interaction"}
+    is_nominal = not numeric or uses <= NOMINAL_USES
     open_ended = uses <= {GROUP, *MAKES_NUMBERS}
     return Variable(name, _levels(values) if is_nominal else None, numeric, open_ended)
 

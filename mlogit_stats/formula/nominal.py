@@ -11,8 +11,9 @@ import patsy
 
 from mlogit_stats.core.arrays import Floats
 from mlogit_stats.errors import DataError, listing, suggestion
-from mlogit_stats.formula.bases import State, observed
+from mlogit_stats.formula.bases import State
 from mlogit_stats.formula.limits import MAX_SEQUENCE
+from mlogit_stats.formula.observed import observed
 from mlogit_stats.formula.values import (
     Label,
     Values,
@@ -158,8 +159,8 @@ def learn_cut(
         if not 2 <= breaks[0] <= MAX_SEQUENCE:
             raise ValueError(f"the number of intervals must be from 2 to {MAX_SEQUENCE}")
         x = observed(x)
-        breaks = np.linspace(x.min(), x.max(), int(breaks[0]) + 1)
-        breaks[[0, -1]] += np.ptp(x) / 1000 * np.array([-1, 1])
+        breaks = np.linspace(x.min, x.max, int(breaks[0]) + 1)
+        breaks[[0, -1]] += (x.max - x.min) / 1000 * np.array([-1, 1])
     if not (np.diff(breaks) > 0).all():
         raise DataError(f"The breaks are not distinct: {listing(breaks.tolist())}.")
     if labels is None:

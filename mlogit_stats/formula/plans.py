@@ -41,6 +41,7 @@ class Plan:
     functions: dict[str, Function] = field(default_factory=dict)
     layout: ArrayLayout | None = None
     known_finite: set[str] = field(default_factory=set)
+    learned: bool = False  # whether the programs already hold their training state
 
 
 def plan_formula(

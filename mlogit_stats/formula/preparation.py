@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -14,7 +14,7 @@ from mlogit_stats.formula.design import Design
 from mlogit_stats.formula.factors import Screen, evaluating, variables_of
 from mlogit_stats.formula.frames import Frame
 from mlogit_stats.formula.plans import Plan, plan_arrays, plan_formula
-from mlogit_stats.formula.programs import Read
+from mlogit_stats.formula.programs import Read, Whole
 from mlogit_stats.formula.response import Response
 from mlogit_stats.formula.sample import Sample
 from mlogit_stats.formula.values import Values, as_numbers
@@ -65,7 +65,43 @@ def prepare_arrays(
     return _prepare(plan, weights, subset, missing)
 
 
+class Rows(NamedTuple):
+    """The usable rows of a frame, before any label has a code."""
+
+    sample: Sample
+    outcomes: dict[Any, Values]
+    programs: dict[str, Any]  # each factor's, with its training state
+    held_as: dict[str, str]
+    n_dropped: int
+    worst_missing: str
+
+
 def _prepare(plan: Plan, weights: Any, subset: Any, missing: str) -> Prepared:
+    rows = select_rows(plan, weights, subset, missing)
+    if rows.n_dropped and not len(rows.sample):
+        raise DataError(
+            f"No rows are complete: {rows.worst_missing} Drop it from the formula, or fill it in."
+        )
+    if not len(rows.sample):
+        raise DataError("No rows are left: every complete row has a weight or a count of zero.")
+    return finish(plan, rows, weights, len(rows.sample))
+
+
+def learn_plan(plan: Plan, whole: Whole) -> Plan:
+    """The plan with its training state written in, where its frame stands in for larger data."""
+    columns = {name: read[0] for name, read in learning.read_variables(plan, None).items()}
+
+    def learned(programs: Mapping[Any, Any]) -> dict[Any, Any]:
+        return {
+            name: learning.learn_program(name, x, columns, plan, whole)[0]
+            for name, x in programs.items()
+        }
+
+    return replace(plan, outcomes=learned(plan.outcomes), programs=learned(plan.programs))
+
+
+def select_rows(plan: Plan, weights: Any, subset: Any, missing: str) -> Rows:
+    """Evaluate the plan on its frame, and keep the rows that are complete and have weight."""
     check_choice("missing", missing, ("drop", "raise", "none"))
     frame = plan.frame
     rows = selection.subset_rows(frame, subset)
@@ -74,75 +110,76 @@ def _prepare(plan: Plan, weights: Any, subset: Any, missing: str) -> Prepared:
         raise DataError("The data have no rows." if rows is None else "subset leaves no rows.")
 
     # As in R, transforms learn from a column's own values, before incomplete rows go.
-    predictor_uses = learning.uses_of_variables(
-        (program, learning.GROUP if name in plan.groups else "")
-        for name, program in plan.programs.items()
-    )
-    outcome_role = learning.OUTCOME if len(plan.outcomes) == 1 else "cbind"
-    outcome_uses = learning.uses_of_variables((x, outcome_role) for x in plan.outcomes.values())
-    columns, held_as = {}, {}
-    for name in outcome_uses | predictor_uses:
-        uses = outcome_uses.get(name, set()) | predictor_uses.get(name, set())
-        columns[name], held_as[name] = learning.read_variable(frame, name, rows, uses)
+    if plan.learned:
+        read = {name: frame.read(name, rows) for name in learning.uses_in_plan(plan)}
+    else:
+        read = learning.read_variables(plan, rows)
+    columns = {name: values for name, (values, _) in read.items()}
     screen = Screen(columns, frame.index, positions)
     programs, values, outcomes = {}, {}, {}
     for label, program in plan.outcomes.items():
-        program, outcomes[label] = learning.learn_program(label, program, columns, plan.functions)
+        program, outcomes[label] = learning.learn_program(label, program, columns, plan)
         screen.add(label, program, outcomes[label])
     for name, program in plan.programs.items():
-        programs[name], values[name] = learning.learn_program(
-            name, program, columns, plan.functions
-        )
+        programs[name], values[name] = learning.learn_program(name, program, columns, plan)
         if name not in plan.known_finite:
             screen.add(name, programs[name], values[name])
 
-    complete = _complete_rows(screen, missing)
+    complete, worst_missing = _complete_rows(screen, missing)
     kept, row_weights = complete, None
     if weights is not None:
         row_weights = selection.read_weights(frame, weights, rows, screen, complete)
         kept = kept & (row_weights > 0)
     screen.refuse_faults(kept)
-    if len(outcomes) > 1:
+    if len(outcomes) > 1 and kept.any():
         with evaluating(plan.response_name):
             outcomes = {label: as_numbers(counts) for label, counts in outcomes.items()}
         kept = kept & np.logical_or.reduce([counts != 0 for counts in outcomes.values()])
-    if not kept.any():
-        raise DataError("No rows are left: every complete row has a weight or a count of zero.")
 
-    used = {name for program in programs.values() for name in variables_of(program)}
-    columns = {name: columns[name] for name in predictor_uses if name in used}
+    used = (name for program in programs.values() for name in variables_of(program))
+    columns = {name: columns[name] for name in used}
     sample = Sample(columns, values, positions, frame.index, None, None, row_weights, frame.native)
     if not kept.all():
         chosen = np.flatnonzero(kept)
         sample, outcomes = sample.take(chosen), {k: x[chosen] for k, x in outcomes.items()}
-    outcome, sample = _code_response(plan, outcomes, held_as, sample)
-    design = _learn_design(plan, programs, predictor_uses, sample)
+    held_as = {name: how for name, (_, how) in read.items()}
+    n_dropped = len(complete) - int(np.count_nonzero(complete))
+    return Rows(sample, outcomes, programs, held_as, n_dropped, worst_missing)
+
+
+def finish(plan: Plan, rows: Rows, weights: Any, n_rows: int) -> Prepared:
+    """Learn the levels from these rows, which are or stand in for `n_rows`, and code them."""
+    outcome, sample = _code_response(plan, rows.outcomes, rows.held_as, rows.sample, n_rows)
+    design = _learn_design(plan, rows.programs, sample, n_rows)
     return Prepared(
         design,
         design.encode(sample, design.variables, design.factors),
         outcome,
-        len(complete) - int(np.count_nonzero(complete)),
+        rows.n_dropped,
         selection.weights_name(weights),
-        None if plan.layout else frame.native,
-        frame,
+        None if plan.layout else plan.frame.native,
+        plan.frame,
     )
 
 
-def _complete_rows(screen: Screen, missing: str) -> Flags:
+def _complete_rows(screen: Screen, missing: str) -> tuple[Flags, str]:
+    """Which rows are complete, and a sentence on the factor that costs the most."""
     complete = screen.complete()
     if not screen.missing or complete.all():
-        return complete
+        return complete, ""
     name, flags = max(screen.missing.items(), key=lambda item: item[1].sum())
     worst = f"{name!r} is missing in {flags.sum():,} of {len(flags):,} rows"
     if missing != "drop":
         raise DataError(f"{worst}, first {screen.row(flags)}. missing='drop' leaves them out.")
-    if not complete.any():
-        raise DataError(f"No rows are complete: {worst}. Drop it from the formula, or fill it in.")
-    return complete
+    return complete, f"{worst}."
 
 
 def _code_response(
-    plan: Plan, outcomes: Mapping[Any, Values], held_as: Mapping[str, str], sample: Sample
+    plan: Plan,
+    outcomes: Mapping[Any, Values],
+    held_as: Mapping[str, str],
+    sample: Sample,
+    n_rows: int,
 ) -> tuple[Response, Sample]:
     name, text = plan.response_name, plan.response_text
     if any(values.ndim > 1 for values in outcomes.values()):
@@ -160,13 +197,12 @@ def _code_response(
         and held_as[program.name] != "categorical"
         and sample.weights is None
     )
-    labels, codes = response.code_labels(name, values, declared)
+    labels, codes = response.code_labels(name, values, declared, n_rows)
     return Response(name, labels, "labels", text), replace(sample, outcome=codes)
 
 
-def _learn_design(
-    plan: Plan, programs: Mapping[str, Any], uses: Mapping[str, set[str]], sample: Sample
-) -> Design:
+def _learn_design(plan: Plan, programs: Mapping[str, Any], sample: Sample, n_rows: int) -> Design:
+    uses = learning.uses_in_plan(plan, outcomes=False)
     variables = {
         name: learning.learn_variable(name, values, uses[name])
         for name, values in sample.columns.items()
@@ -182,7 +218,7 @@ def _learn_design(
             raise DataError(f"An offset is one column of numbers, and {name} is not.")
     if sample.counts is None and sample.weights is None:
         for factor in factors.values():
-            learning.refuse_identifier(factor, len(sample))
+            learning.refuse_identifier(factor, n_rows)
     called = {name for factor in factors.values() for name in factor.foreign_functions}
     functions = {name: function for name, function in plan.functions.items() if name in called}
     return Design(plan.outlines, factors, variables, functions, plan.layout)

@@ -5,7 +5,7 @@ those data written in as constants, like R's `predvars`. `run` applies the resul
 """
 
 import copy
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from operator import attrgetter
 from typing import Any
@@ -17,6 +17,7 @@ from mlogit_stats.errors import DataError
 from mlogit_stats.formula import functions as table
 from mlogit_stats.formula.frames import as_column
 from mlogit_stats.formula.functions import Function
+from mlogit_stats.formula.observed import Observed
 from mlogit_stats.formula.values import (
     Values,
     as_numbers,
@@ -27,6 +28,8 @@ from mlogit_stats.formula.values import (
     is_truth,
     labels_of,
 )
+
+Whole = Callable[[Any], Observed]
 
 _SEES_MISSING = {"fillna", "isna", "isnull", "notna", "notnull", "nan_to_num", "isfinite"}
 
@@ -82,17 +85,29 @@ def run(program: Any, columns: Mapping[str, Values], functions: Mapping[str, Fun
 
 
 def learn(
-    program: Any, columns: Mapping[str, Values], functions: Mapping[str, Function]
+    program: Any,
+    columns: Mapping[str, Values],
+    functions: Mapping[str, Function],
+    whole: Whole | None = None,
 ) -> tuple[Any, Any]:
-    """The program with its training state written in, and its value on these columns."""
+    """The program with its training state written in, and its value on these columns.
+
+    Where the columns only stand in for larger data, `whole` gives a program's values on those.
+    """
     if not isinstance(program, Call):
         return program, run(program, columns, functions)
-    learned = [learn(operand, columns, functions) for operand in program.operands]
+    learned = [learn(operand, columns, functions, whole) for operand in program.operands]
     args, keywords = _split(program, [node for node, _ in learned])
     call, operands = replace(program, args=tuple(args), keywords=keywords), [x for _, x in learned]
     if call.foreign:
-        return _learn_foreign(call, operands, functions)
-    call, value = _learn_built_in(call, *_split(call, operands))
+        result, value = _learn_foreign(call, operands, functions)
+        if whole and any(map(varies, call.operands)) and not (varies(result) and result.row_wise):
+            raise DataError(
+                f"{call.function.lstrip('.')} looks at all rows at once, which partitions do not "
+                "allow. Use mean, sd, quantile, scale or cut, or make it a column of the data."
+            )
+        return result, value
+    call, value = _learn_built_in(call, *_split(call, operands), whole)
     return call, _squeezed(value)
 
 
@@ -106,18 +121,26 @@ def _split(call: Call, operands: list[Any]) -> tuple[list[Any], dict[str, Any]]:
     return operands[:count], dict(zip(call.keywords, operands[count:], strict=True))
 
 
-def _learn_built_in(call: Call, args: list[Any], keywords: dict[str, Any]) -> tuple[Any, Any]:
+def _learn_built_in(
+    call: Call, args: list[Any], keywords: dict[str, Any], whole: Whole | None
+) -> tuple[Any, Any]:
     name, varying = call.function, [varies(operand) for operand in call.operands]
     columns = [x for x, flag in zip([*args, *keywords.values()], varying, strict=True) if flag]
     if name not in table.TAKES_MATRIX and any(column.ndim > 1 for column in columns):
         raise TypeError(f"{name} takes single columns")
     if "order" in keywords:  # ours to set
         raise TypeError(f"{name} has no argument 'order'")
+    sources = args
+    from_whole = whole is not None and name in table.LEARNS_NUMBERS and any(varying)
+    if (from_whole or name in table.STATEFUL) and not (
+        call.args and varying[0] and sum(varying) == 1
+    ):
+        raise TypeError(f"{name} takes one column, as its first argument")
+    if whole and from_whole:
+        sources = [whole(call.args[0]), *args[1:]]
     if name in table.STATEFUL:
-        if not call.args or not varying[0] or any(varying[1:]):
-            raise TypeError(f"{name} takes one column, as its first argument")
         learner, apply = table.STATEFUL[name]
-        state = learner(*args, **keywords)
+        state = learner(*sources, **keywords)
         return Call(name, call.args[:1], state), apply(args[0], **state)
     if name in table.ELEMENTWISE and any(varying):
         if any(not varies(operand) and np.ndim(operand) for operand in call.operands):
@@ -131,7 +154,7 @@ def _learn_built_in(call: Call, args: list[Any], keywords: dict[str, Any]) -> tu
     if name in table.CONSTRUCTORS and any(varying):
         raise TypeError("columns cannot be indexed, or put in a list or a sequence")
     function = table.SUMMARIES.get(name) or table.CONSTRUCTORS.get(name) or table.ELEMENTWISE[name]
-    constant = function(*args, **keywords)
+    constant = function(*sources, **keywords)
     if isinstance(constant, np.ndarray | np.generic):
         constant = constant.tolist()
     return constant, constant

@@ -60,14 +60,16 @@ def is_whole(numbers: Floats, tolerance: float = 1e-8) -> Any:
     return np.abs(numbers - np.rint(numbers)) <= tolerance
 
 
-def code_labels(name: str, values: Any, declared: bool) -> tuple[tuple[Label, ...], Ints]:
+def code_labels(
+    name: str, values: Any, declared: bool, n_rows: int
+) -> tuple[tuple[Label, ...], Ints]:
     """The outcomes that occur, and each row's code."""
     if not isinstance(values, pd.Categorical) and len(pd.unique(values[:5000])) > MAX_OUTCOMES:
         raise _continuous(name, f"more than {MAX_OUTCOMES:,} different numbers")
     labelled = as_labels(values)
     labels = used_labels(labelled)
     if not declared:
-        _check_categorical(name, labels, len(values))
+        _check_categorical(name, labels, n_rows)
     _check_count(name, labels)
     return labels, recode(labelled, labels).codes.astype(np.intp)
 
@@ -110,15 +112,20 @@ def _check_count(name: str, labels: Sequence[Label]) -> None:
 
 def code_counts(name: str, columns: Mapping[Any, Floats]) -> tuple[tuple[Label, ...], Floats]:
     """The outcomes that have any count, and the counts as rows × outcomes."""
+    labels = tuple(label for label, counts in columns.items() if counts.any())
+    counts = count_matrix(columns, labels or list(columns))
+    _check_count(name, labels)
+    return labels, counts
+
+
+def count_matrix(columns: Mapping[Any, Floats], labels: Sequence[Any]) -> Floats:
     for label, counts in columns.items():
         if (wrong := (counts < 0) | ~is_whole(counts)).any():
             raise DataError(
                 f"Counts are whole numbers and not negative, but {label!r} has "
                 f"{counts[wrong][0]:g}. Multiply proportions by their totals."
             )
-    labels = tuple(label for label, counts in columns.items() if counts.any())
-    _check_count(name, labels)
-    return labels, np.rint(np.column_stack([columns[label] for label in labels]))
+    return np.rint(np.column_stack([columns[label] for label in labels]))
 
 
 def is_proportion(values: Any) -> bool:

@@ -16,7 +16,7 @@ from mlogit_stats.errors import DataError
 from mlogit_stats.fitting.estimation import maximize
 from mlogit_stats.fitting.fit import Fit
 from mlogit_stats.fitting.trials import trials
-from mlogit_stats.fitting.weights import is_whole
+from mlogit_stats.formula.response import is_whole
 from mlogit_stats.progress import progress
 
 Resampler = Callable[[np.random.Generator], Floats]

@@ -13,6 +13,7 @@ from mlogit_stats.inference.sandwich import sandwich_root
 
 _OPTIONS = {
     "nonrobust": (),
+    "design": (),
     "HC0": (),
     "HC1": (),
     "HC3": (),
@@ -33,8 +34,12 @@ def check_covariance(cov_type: str, options: Mapping[str, Any]) -> None:
 
 def with_covariance(fit: Fit, cov_type: str, options: Mapping[str, Any]) -> Fit:
     sampling, groups = fit.spec.weight_type == "sampling", options.get("groups")
-    if cov_type == "nonrobust" and not sampling:
-        return fit
+    if cov_type == "nonrobust":
+        if not sampling:
+            return fit
+        cov_type = "design"
+    elif cov_type == "design" and not sampling:
+        raise ValueError('cov_type="design" is for weight_type="sampling". Use "HC0" or "HC1".')
     named = f" of {groups}" if isinstance(groups, str) else ""
     alerts, n_units = fit.alerts, fit.nobs
 
@@ -56,7 +61,7 @@ def with_covariance(fit: Fit, cov_type: str, options: Mapping[str, Any]) -> Fit:
             raise DataError(f"cov_type={cov_type!r} needs more than {lost} observations.")
         root = root * math.sqrt(n_units / (n_units - lost))
         description = {
-            "nonrobust": "design-based",
+            "design": "design-based",
             "cluster": f"robust to correlation within the {n_units} clusters{named}",
         }.get(cov_type, f"robust ({cov_type})")
 

@@ -34,9 +34,7 @@ def by_outcome(
 ) -> pd.DataFrame:
     """A long table from values that run through the outcomes for each labelled row."""
     n_outcomes = len(spec.labels)
-    shown = np.arange(n_outcomes)
-    if spec.scheme.binary:
-        shown = shown[[spec.labels.index(spec.scheme.equations[0].first[0])]]
+    shown = spec.shown_outcomes
     numbers = {name: v.reshape(-1, n_outcomes)[:, shown].ravel() for name, v in values.items()}
     n_rows = len(values["estimate"]) // n_outcomes
 

@@ -10,7 +10,6 @@ from mlogit_stats.core.arrays import Floats, Ints
 from mlogit_stats.core.pieces import Pieces
 from mlogit_stats.errors import DataError
 from mlogit_stats.fitting.fit import Fit
-from mlogit_stats.fitting.specification import Specification
 from mlogit_stats.formula import Design, Sample
 from mlogit_stats.inference.prediction import predicted, probabilities
 from mlogit_stats.inference.variables import given_values
@@ -48,25 +47,12 @@ def observed_counts(sample: Sample, n_outcomes: int) -> Floats:
 
 def fitted_probabilities(fit: Fit, chunk: Sample) -> Floats:
     """Outcomes × rows. A split that a row does not reach may be unidentified for it: NaN."""
-    spec, estimate, x = fit.spec, fit.estimate, fit.spec.design.matrix(chunk)
-    values = probabilities(spec.family, estimate, x, fitted=True)
-    troubled = ~np.isfinite(estimate.limits).all(axis=1)
-    if troubled.any():
-        # Checking a row is costly, so it is done only for those that missed such a split.
-        reach = spec.family.reach[troubled]
-        missed = reach @ observed_counts(chunk, len(values)) == 0
-        doubtful = np.flatnonzero((missed & (reach @ values > 0)).any(axis=0))
-        if len(doubtful):
-            values[:, doubtful] = probabilities(spec.family, estimate, x.take(doubtful))
-    return values
+    return probabilities(fit.spec.family, fit.estimate, fit.spec.design.matrix(chunk), fitted=True)
 
 
 def fitted_cells(fit: Fit) -> Cells:
     observed = observed_counts(fit.observations.sample, len(fit.spec.labels))
-    if fit.draws is not None:
-        return Cells(observed, predicted(fit, None, "prob")[0])
-    parts = fit.observations.chunks.collect(lambda chunk: fitted_probabilities(fit, chunk))
-    return Cells(observed, np.hstack(parts))
+    return Cells(observed, predicted(fit, None, "prob")[0])
 
 
 def require_identified(fitted: Floats) -> None:
@@ -76,13 +62,6 @@ def require_identified(fitted: Floats) -> None:
             "unidentified for some rows that do not reach it (see summary()). Drop that split's "
             'aliased terms with formulas=, or use fit(penalty="firth").'
         )
-
-
-def shown_outcomes(spec: Specification) -> list[int]:
-    """The outcomes that are reported: a logit's event, or else all."""
-    if spec.scheme.binary:
-        return [spec.labels.index(spec.scheme.equations[0].first[0])]
-    return list(range(len(spec.labels)))
 
 
 def are_independent(fit: Fit) -> bool:

@@ -28,7 +28,7 @@ _INDISPENSABLE = 1e6  # (I − W M)⁻¹ beyond this: without the row a paramete
 
 def model_based(fit: Fit) -> Estimate:
     """The estimate with the inverse information as its covariance, whichever one was chosen."""
-    if fit.covariance.kind == "nonrobust" and fit.spec.weight_type != "sampling":
+    if fit.covariance.kind == "nonrobust":
         return fit.estimate
     return refit(fit, fit.spec.columns, fit.spec.fixed)
 
@@ -45,9 +45,7 @@ class Influence:
             LocalPieces(slices(len(sample), most), sample.take),
             sample.index,
         )
-        self._root = np.empty((n_equations * self._scaling.inward.shape[1], 0))
-        if self._estimate.root.size:  # complete separation leaves nothing to vary
-            self._root = standardized(self._estimate, self._scaling)[1]
+        self._root = standardized(self._estimate, self._scaling)[1]
         self._covariance = self._root @ self._root.T
 
     def _parts(self, chunk: Sample) -> tuple[Matrix, Floats, Floats, Floats]:

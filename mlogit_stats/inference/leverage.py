@@ -10,8 +10,9 @@ from mlogit_stats.core.scaling import Scaling
 
 def standardized(estimate: Estimate, scaling: Scaling) -> tuple[Floats, Floats]:
     """The coefficients, and the root of their covariance, on the standardized columns."""
-    root = scaling.inward.T @ estimate.root.reshape(*estimate.coef.shape, -1)
-    return estimate.coef @ scaling.inward, root.reshape(-1, estimate.root.shape[1])
+    size = estimate.root.shape[1]
+    root = scaling.inward.T @ estimate.root.reshape(*estimate.coef.shape, size)
+    return estimate.coef @ scaling.inward, root.reshape(len(root) * root.shape[1], size)
 
 
 def row_matrices(pairs: Ints, values: Floats) -> Floats:

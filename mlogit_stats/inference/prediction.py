@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -14,7 +15,7 @@ from mlogit_stats.core.matrix import Matrix
 from mlogit_stats.core.pieces import slices
 from mlogit_stats.errors import check_choice
 from mlogit_stats.fitting.fit import Fit
-from mlogit_stats.fitting.observations import in_chunks
+from mlogit_stats.fitting.observations import in_chunks, is_dask
 from mlogit_stats.fitting.specification import Specification
 from mlogit_stats.formula import Sample, frame_index
 
@@ -131,6 +132,11 @@ def predict(fit: Fit, newdata: Any, which: str, gain: float) -> pd.DataFrame | p
     spec, scheme = fit.spec, fit.spec.scheme
     if which == "branch" and scheme.tree is None:
         raise ValueError('which="branch" is for nested dichotomies, and this model has no tree.')
+    if newdata is None:
+        newdata = fit.observations.lazy_rows()
+    if is_dask(newdata):
+        each = partial(predict, replace(fit, kept_observations=None), which=which, gain=gain)
+        return newdata.map_partitions(each, meta=each(newdata._meta), enforce_metadata=False)
     values, index = predicted(fit, newdata, "prob" if which == "class" else which, gain)
     if which == "class":
         return _as_labels(spec, _most_probable(values), index)

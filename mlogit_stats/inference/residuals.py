@@ -13,7 +13,6 @@ from mlogit_stats.inference.fitted_rows import (
     fitted_probabilities,
     observed_counts,
     require_identified,
-    shown_outcomes,
 )
 
 
@@ -40,7 +39,7 @@ def _signed(fit: Fit, cells: Cells, squares: Floats) -> pd.Series:
     """Square roots; for a logit, negative where the event is rarer than fitted."""
     values = np.sqrt(squares)
     if fit.spec.scheme.binary:
-        (event,) = shown_outcomes(fit.spec)
+        (event,) = fit.spec.shown_outcomes
         values[cells.observed[event] < cells.expected[event]] *= -1
     return pd.Series(values, index=fit.observations.sample.index, copy=False)
 
@@ -48,7 +47,7 @@ def _signed(fit: Fit, cells: Cells, squares: Floats) -> pd.Series:
 def response(fit: Fit) -> pd.DataFrame | pd.Series:
     cells = fitted_cells(fit)
     table = _labelled(fit, cells.observed / cells.sizes - cells.probabilities)
-    return table.iloc[:, shown_outcomes(fit.spec)[0]] if fit.spec.scheme.binary else table
+    return table.iloc[:, fit.spec.shown_outcomes[0]] if fit.spec.scheme.binary else table
 
 
 def pearson(fit: Fit) -> pd.DataFrame | pd.Series:
@@ -76,7 +75,7 @@ def pred_table(fit: Fit, threshold: float | None) -> pd.DataFrame:
         if threshold is None:
             chosen = fitted.argmax(axis=0)
         else:
-            (event,) = shown_outcomes(spec)
+            (event,) = spec.shown_outcomes
             chosen = np.where(fitted[event] > threshold, event, 1 - event)
         observed = observed_counts(chunk, n_outcomes)
         return np.array([np.bincount(chosen, counts, n_outcomes) for counts in observed])

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
+from pandas.util import hash_pandas_object
 
 from mlogit_stats.core.arrays import Floats, Ints
 from mlogit_stats.errors import DataError, listing
@@ -40,6 +41,10 @@ def match(fit: Fit, other: Fit, names: str = "The models") -> Match:
     if not np.allclose(fit.facts.totals, other.facts.totals[outcomes], rtol=1e-10, atol=0):
         raise different
     if fit.kept_observations is None or other.kept_observations is None:
+        return Match(outcomes, None)
+    if not (fit.observations.in_memory and other.observations.in_memory):
+        if _index_digest(fit) != _index_digest(other):
+            raise different
         return Match(outcomes, None)
 
     ours, theirs = fit.observations.sample, other.observations.sample
@@ -91,10 +96,16 @@ def _outcomes(fit: Fit, other: Fit, names: str) -> Ints:
 def _by_total(fit: Fit) -> Ints:
     """The outcomes from the rarest, ties going to the one that occurs first."""
     first_seen = np.arange(len(fit.spec.labels))
-    if fit.kept_observations is not None:
+    if fit.kept_observations is not None and fit.observations.in_memory:
         outcome = np.asarray(trials(fit.observations.sample)[0].outcome)
         first_seen = np.unique(outcome, return_index=True)[1]
     return np.lexsort([first_seen, fit.facts.totals])
+
+
+def _index_digest(fit: Fit) -> int:
+    """The same for the same row labels, however they are ordered and partitioned."""
+    chunks = fit.observations.chunks
+    return chunks.total(lambda rows: int(hash_pandas_object(rows.index).to_numpy().sum())) % 2**64
 
 
 def _by_index(ours: Sample, theirs: Sample) -> Ints | None:

@@ -15,20 +15,24 @@ from mlogit_stats.core.arrays import Floats
 from mlogit_stats.core.estimate import Estimate
 from mlogit_stats.core.family import Want
 from mlogit_stats.core.likelihood import Likelihood, Local, row_derivatives
-from mlogit_stats.errors import DataError, check_choice, strict_keywords, warn
+from mlogit_stats.errors import DataError, check_choice, import_extra, strict_keywords, warn
 from mlogit_stats.fitting.fit import Facts, Fit, binomial_terms, fit_likelihood, gather_facts
 from mlogit_stats.fitting.limits import check_outcomes, check_size
-from mlogit_stats.fitting.observations import LocalObservations, Observations, present
+from mlogit_stats.fitting.observations import LocalObservations, Observations, is_dask, present
 from mlogit_stats.fitting.specification import Scheme, Specification
 from mlogit_stats.fitting.trials import to_block, trials
 from mlogit_stats.fitting.weights import with_weight_type
 from mlogit_stats.formula import Prepared, Response, caller_namespace, prepare, prepare_arrays
+from mlogit_stats.inference.covariance import check_covariance, with_covariance
 from mlogit_stats.inference.prediction import predict
+from mlogit_stats.models.bayesian import Bayesian
+from mlogit_stats.models.selecting import Selecting
 from mlogit_stats.report.explanations import troubles
 from mlogit_stats.results.likelihood import Results
+from mlogit_stats.storage.pickling import PicklesWithRows
 
 
-class Model(GenericLikelihoodModel):
+class Model(Bayesian, Selecting, PicklesWithRows, GenericLikelihoodModel):
     """A likelihood for an unordered outcome.
 
     statsmodels' constructor is not called: it would copy the whole design and decompose it.
@@ -68,8 +72,16 @@ class Model(GenericLikelihoodModel):
         model.formula, model._row_arguments = formula, dict(rows)
         model._namespace = caller_namespace() if namespace is None else namespace
         weight_type, sides = rows.pop("weight_type"), cls.other_sides(options)
-        prepared = prepare(formula, data, other_sides=sides, namespace=model._namespace, **rows)
-        model._set_up(prepared, weight_type, options)
+        if is_dask(data):
+            import_extra("distributed", "dask")
+            from mlogit_stats.fitting.dask_observations import DaskObservations, DaskRows
+
+            learned = DaskRows.learn(formula, data, sides, model._namespace, **rows)
+            model._set_up(learned.prepared, weight_type, options)
+            model.observations = DaskObservations(model.spec, learned)
+        else:
+            prepared = prepare(formula, data, other_sides=sides, namespace=model._namespace, **rows)
+            model._set_up(prepared, weight_type, options)
         return model
 
     def _set_up(self, prepared: Prepared, weight_type: str | None, options: dict[str, Any]) -> None:
@@ -83,6 +95,12 @@ class Model(GenericLikelihoodModel):
         check_size(self.spec)
         self.observations = LocalObservations(self.spec, prepared)
 
+    def with_formula(self, formula: str, data: Any, **changes: Any) -> Self:
+        """A model of the same kind and settings, but for `changes`, on a formula and data."""
+        options = {name: changes.pop(name, value) for name, value in self.options.items()}
+        rows = self._row_arguments | changes
+        return self._on_formula(formula, data, options, self._namespace, **rows)
+
     def with_reference(self, reference: Any) -> Self:
         """The same model and rows, against another reference outcome."""
         if "reference" not in self.options:
@@ -95,18 +113,40 @@ class Model(GenericLikelihoodModel):
         return model
 
     @strict_keywords
-    def fit(self, *, maxiter: int = 100, method: str = "newton", disp: bool = False) -> Results:
+    def fit(
+        self,
+        *,
+        cov_type: str = "nonrobust",
+        cov_kwds: Mapping[str, Any] | None = None,
+        penalty: str | None = None,
+        maxiter: int = 100,
+        method: str = "newton",
+        disp: bool = False,
+    ) -> Results:
         """Maximize the likelihood.
 
         Parameters
         ----------
+        cov_type : {"nonrobust", "HC0", "HC1", "HC3", "cluster", "bootstrap"}
+            The covariance behind every error, test and interval of the result. Under sampling
+            weights the default is design-based.
+        cov_kwds : dict, optional
+            ``groups``, a column's name or an array, for clusters or a bootstrap of clusters; and
+            the bootstrap's ``replicates`` (1000) and ``seed`` (0).
+        penalty : "firth", optional
+            Firth's penalty reduces bias, and keeps estimates finite under separation.
         maxiter : int
             The most Newton iterations.
         method, disp
             For scripts written for statsmodels: the method is Newton's, and prints nothing.
         """
         check_choice("method", method, ["newton"])
-        fit = fit_likelihood(present(self.observations), maxiter)
+        check_covariance(cov_type, cov_kwds or {})
+        observations = present(self.observations)
+        if cov_type == "bootstrap":
+            observations.require_in_memory("The bootstrap")
+        fit = fit_likelihood(observations, penalty, maxiter)
+        fit = with_covariance(fit, cov_type, cov_kwds or {})
         for message, category in troubles(fit):
             warn(message, category)
         return Results(self, fit)

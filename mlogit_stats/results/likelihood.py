@@ -3,7 +3,6 @@
 import math
 from typing import Any
 
-import numpy as np
 import pandas as pd
 from statsmodels.base.model import LikelihoodModelResults
 
@@ -11,7 +10,12 @@ from mlogit_stats.errors import strict_keywords
 from mlogit_stats.inference import statistics, wald
 from mlogit_stats.report.document import Document
 from mlogit_stats.report.summary import summary
+from mlogit_stats.results.diagnostics import Diagnostics
 from mlogit_stats.results.effects import Effects
+from mlogit_stats.results.plots import Plots
+from mlogit_stats.results.r_check import RCheck
+from mlogit_stats.results.saving import Saving
+from mlogit_stats.results.tests import Tests
 
 
 def _statistic(name: str, meaning: str) -> Any:
@@ -24,7 +28,7 @@ def _statistic(name: str, meaning: str) -> Any:
     return property(get, doc=meaning)
 
 
-class Results(Effects, LikelihoodModelResults):
+class Results(Effects, Tests, Diagnostics, Plots, RCheck, Saving, LikelihoodModelResults):
     """A fitted softmax, tree or logit.
 
     statsmodels' own methods assume one parameter for each column, so all are replaced.
@@ -76,13 +80,6 @@ class Results(Effects, LikelihoodModelResults):
 
     def initialize(self, *args: Any, **kwargs: Any) -> None:
         raise TypeError("A result cannot be given another model or other parameters.")
-
-    @strict_keywords
-    def conf_int(self, alpha: float = 0.05) -> pd.DataFrame:
-        """Intervals, in the columns 0 and 1; `alpha` = 0.05 gives 95%."""
-        values = self._summarized(alpha)
-        limits = np.column_stack([values["conf_low"], values["conf_high"]])
-        return pd.DataFrame(limits, index=self._fit.spec.names)
 
     @strict_keywords
     def summary(self, alpha: float = 0.05) -> Document:

@@ -14,7 +14,6 @@ from mlogit_stats.inference.fitted_rows import (
     fitted_cells,
     require_identified,
     risk_groups,
-    shown_outcomes,
 )
 from mlogit_stats.inference.quantity import check_alpha, critical_value
 from mlogit_stats.report.plots import style
@@ -26,7 +25,7 @@ if TYPE_CHECKING:
 def plot_calibration(fit: Fit, bins: int, alpha: float, ax: Any) -> "Figure":
     check_alpha(alpha)
     check_groups("bins", bins, 1)
-    spec, cells, shown = fit.spec, fitted_cells(fit), shown_outcomes(fit.spec)
+    spec, cells, shown = fit.spec, fitted_cells(fit), fit.spec.shown_outcomes
     require_identified(cells.probabilities)
     overlaid = style.is_one_axes(ax) and len(shown) > 1
     size = (4.0, 4.1) if len(shown) == 1 else (2.6, 2.9)

@@ -10,7 +10,7 @@ import numpy as np
 from mlogit_stats.core.arrays import Floats
 from mlogit_stats.errors import DataError
 from mlogit_stats.fitting.fit import Fit
-from mlogit_stats.inference.fitted_rows import quantiles, shown_outcomes, some_rows
+from mlogit_stats.inference.fitted_rows import quantiles, some_rows
 from mlogit_stats.inference.intervals import summarize_probabilities
 from mlogit_stats.inference.marginal_means import reference_grid
 from mlogit_stats.inference.variables import check_variables, describe, given_values, row_weights
@@ -54,7 +54,7 @@ def plot_effects(
     curves, groups = _curves(fit, variable, by, at, alpha)
     titles = [f"{by} = {style.value_text(group)}" for group in groups] or [""]
     overlaid = style.is_one_axes(ax) and not stacked and 1 < len(titles) <= len(_DASHES)
-    shown = list(range(len(spec.labels))) if stacked else shown_outcomes(spec)
+    shown = list(range(len(spec.labels))) if stacked else spec.shown_outcomes
     width = 5.2 if len(titles) == 1 else 3.1
     if curves.nominal:
         width = max(width, len(curves.points) * (0.25 if stacked else 0.1 + 0.08 * len(shown)))

@@ -1,0 +1,169 @@
+"""The rows of a model whose data are a Dask frame."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
+import dask.dataframe as dd
+import numpy as np
+import pandas as pd
+
+from mlogit_stats.core.pieces import Pieces
+from mlogit_stats.errors import DataError
+from mlogit_stats.fitting.dask_pieces import DaskPieces
+from mlogit_stats.fitting.observations import (
+    Observations,
+    cluster_codes,
+    in_chunks,
+    not_in_memory,
+    pilot_size,
+    runs,
+)
+from mlogit_stats.fitting.specification import Specification
+from mlogit_stats.fitting.trials import collapse
+from mlogit_stats.formula import Prepared, Sample
+from mlogit_stats.formula.exog import unused_name
+from mlogit_stats.formula.frames import as_frame
+from mlogit_stats.formula.learning import uses_in_plan
+from mlogit_stats.formula.partitions import Reader, Survey, learn_partitions
+from mlogit_stats.formula.plans import plan_formula
+
+
+def _with_column(data: Any, given: Any, what: str) -> tuple[Any, str | None]:
+    """The frame with a column given by name or as a Dask series, and that column's name."""
+    if given is None:
+        return data, None
+    if isinstance(given, str):
+        as_frame(data._meta).raw(given)
+        return data, given
+    if not isinstance(given, dd.Series):
+        raise DataError(f"With a Dask frame, {what} must be a column's name or a Dask series.")
+    name = unused_name(what, data.columns)
+    return data.assign(**{name: given}), name
+
+
+def _partitions(data: Any, reader: Reader, *others: str) -> list[Any]:
+    """Only the columns that are needed, so that Parquet files are read no further."""
+    needed = {*uses_in_plan(reader.plan), reader.weights, reader.subset, *others}
+    return list(data[[name for name in data.columns if str(name) in needed]].to_delayed())
+
+
+@dataclass(frozen=True)
+class DaskRows:
+    """A Dask frame once its design is learned. `prepared` holds only the stand-in's rows."""
+
+    original: Any
+    data: Any
+    partitions: list[Any]
+    reader: Reader
+    prepared: Prepared
+    survey: Survey
+
+    @classmethod
+    def learn(
+        cls,
+        formula: str,
+        original: Any,
+        other_sides: Sequence[str],
+        namespace: Mapping[str, Any],
+        weights: Any,
+        subset: Any,
+        missing: str,
+    ) -> "DaskRows":
+        original = original.copy()
+        plan = plan_formula(formula, original._meta, other_sides, namespace)
+        data, weights = _with_column(original, weights, "weights")
+        data, subset = _with_column(data, subset, "subset")
+        reader = Reader(plan, weights, subset, missing)
+        partitions = _partitions(data, reader)
+        frames: Pieces[pd.DataFrame] = DaskPieces(partitions, lambda part: [part])
+        return cls(original, data, partitions, *learn_partitions(reader, frames, len(partitions)))
+
+
+@dataclass(frozen=True)
+class _Cutter:
+    """Cuts one partition into chunks of the model's rows."""
+
+    spec: Specification
+    reader: Reader
+    weight_unit: float
+
+    def sample(self, part: pd.DataFrame) -> Sample | None:
+        sample = self.reader.sample(self.spec.design, self.spec.labels, part)
+        if sample is None or sample.weights is None:
+            return sample
+        return replace(sample, weights=sample.weights / self.weight_unit)
+
+    def chunks(self, part: pd.DataFrame, merged: bool = False) -> list[Sample]:
+        if (sample := self.sample(part)) is None:
+            return []
+        sample = collapse(sample) if merged else sample
+        return [sample.take(rows) for rows in runs(self.spec, sample)]
+
+    def clustered(self, name: str, part: pd.DataFrame) -> list[tuple[Sample, np.ndarray]]:
+        if (sample := self.sample(part)) is None:
+            return []
+        labels = self.reader.in_subset(part)[name].take(sample.positions).to_numpy()
+        cluster_codes(labels, sample)
+        return [(sample.take(rows), labels[rows]) for rows in runs(self.spec, sample)]
+
+
+def _used_rows(reader: Reader, part: pd.DataFrame) -> pd.DataFrame:
+    rows = reader.rows(part)
+    return reader.in_subset(part).take([] if rows is None else rows.sample.positions)
+
+
+class DaskObservations(Observations):
+    """Rows in partitions, which are read again for each pass unless they fit in memory."""
+
+    in_memory = False
+
+    def __init__(self, spec: Specification, rows: DaskRows) -> None:
+        super().__init__(spec, rows.survey.n_rows, rows.survey.n_dropped)
+        self._rows = rows
+
+    @property
+    def _cutter(self) -> _Cutter:
+        mean_weight = self._rows.survey.weight / self.n_rows
+        unit = mean_weight if self.spec.weight_type == "sampling" else 1.0
+        return _Cutter(self.spec, self._rows.reader, unit)
+
+    def _pieces(self, partitions: list[Any], cut: Callable[[pd.DataFrame], list[Any]]) -> Any:
+        x = self.spec.design.matrix(self._rows.prepared.sample.take(slice(1)))
+        numbers = len(x.dense) + (0 if x.sparse is None else 2 * len(self.spec.design.factors)) + 2
+        copies = len(self.spec.labels) if self.spec.response.kind == "counts" else 1
+        return DaskPieces(partitions, cut, 8 * numbers * copies * self.n_rows)
+
+    @property
+    def chunks(self) -> Pieces[Sample]:
+        return self._pieces(self._rows.partitions, self._cutter.chunks)
+
+    def clustered(self, name_or_values: Any) -> Pieces[tuple[Sample, np.ndarray]]:
+        data, name = _with_column(self._rows.data, name_or_values, "groups")
+        assert name is not None
+        partitions = _partitions(data, self._rows.reader, name)
+        return self._pieces(partitions, partial(self._cutter.clustered, name))
+
+    def _fitted_chunks(self) -> tuple[Pieces[Sample], Pieces[Sample] | None]:
+        chunks = self._pieces(self._rows.partitions, partial(self._cutter.chunks, merged=True))
+        pilot = self._rows.survey.pilot
+        if not pilot_size(self.spec, 4 * len(pilot)):
+            return chunks, None
+        sample = self._cutter.sample(pilot)
+        return chunks, None if sample is None else in_chunks(self.spec, collapse(sample))
+
+    @property
+    def data(self) -> Any:
+        return self._rows.original
+
+    def lazy_rows(self) -> Any:
+        data = self._rows.data
+        return data.map_partitions(partial(_used_rows, self._rows.reader), meta=data._meta)
+
+    @property
+    def sample(self) -> Sample:
+        raise not_in_memory("This")
+
+    def column(self, name_or_values: Any) -> np.ndarray:
+        raise not_in_memory("This")

@@ -1,0 +1,197 @@
+"""Learning a design from a frame that comes in partitions, without putting them together.
+
+Transforms take their statistics from passes over the partitions. Levels are learned, and checked,
+on a small stand-in: one witness row for each label that occurs, and a pilot sample.
+"""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from mlogit_stats.core.arrays import Floats, Ints
+from mlogit_stats.core.pieces import Pieces, spread_out
+from mlogit_stats.errors import DataError
+from mlogit_stats.formula import learning, response, selection
+from mlogit_stats.formula.design import Design
+from mlogit_stats.formula.factors import evaluating, variables_of
+from mlogit_stats.formula.frames import as_frame
+from mlogit_stats.formula.limits import MAX_OUTCOMES
+from mlogit_stats.formula.observed import Observed, finite
+from mlogit_stats.formula.plans import Plan
+from mlogit_stats.formula.preparation import Prepared, Rows, finish, learn_plan, select_rows
+from mlogit_stats.formula.programs import Call, run
+from mlogit_stats.formula.sample import Sample
+from mlogit_stats.formula.values import as_labels, recode
+
+_MOST_PILOT_ROWS = 200_000
+
+
+@dataclass(frozen=True)
+class Reader:
+    """Turns any one partition into its rows of the model. It holds no rows itself."""
+
+    plan: Plan
+    weights: str | None
+    subset: str | None
+    missing: str
+
+    def in_subset(self, part: pd.DataFrame) -> pd.DataFrame:
+        if self.subset is None or not len(part):
+            return part
+        return part.take(selection.subset_rows(as_frame(part), self.subset))
+
+    def rows(self, part: pd.DataFrame) -> Rows | None:
+        """None if the partition has no row in the subset. Positions are within the subset."""
+        part = self.in_subset(part)
+        if not len(part):
+            return None
+        return select_rows(
+            replace(self.plan, frame=as_frame(part)), self.weights, None, self.missing
+        )
+
+    def sample(self, design: Design, labels: Sequence[Any], part: pd.DataFrame) -> Sample | None:
+        rows = self.rows(part)
+        if rows is None or not len(rows.sample):
+            return None
+        if len(rows.outcomes) > 1:
+            sample = replace(rows.sample, counts=response.count_matrix(rows.outcomes, labels))
+        else:
+            (values,) = rows.outcomes.values()
+            sample = replace(rows.sample, outcome=recode(as_labels(values), labels).codes)
+        return design.encode(sample, design.variables, design.factors)
+
+
+class Survey(NamedTuple):
+    """What some partitions hold."""
+
+    witnesses: pd.DataFrame
+    pilot: pd.DataFrame
+    n_rows: int = 0
+    n_dropped: int = 0
+    weight: float = 0.0
+    worst_missing: str = ""
+
+
+def learn_partitions(
+    reader: Reader, parts: Pieces[pd.DataFrame], n_parts: int
+) -> tuple[Reader, Prepared, Survey]:
+    """The reader with its transforms learned, the stand-in's design, and the whole's survey."""
+    plan = reader.plan
+    if any(
+        isinstance(program, Call) for program in (*plan.outcomes.values(), *plan.programs.values())
+    ):
+        reader = replace(reader, plan=_learn_transforms(reader, parts))
+    reader = replace(reader, plan=replace(reader.plan, learned=True))
+
+    surveys = parts.collect(lambda part: _survey(reader, part, _MOST_PILOT_ROWS // n_parts + 1))
+    witnesses, pilots, *sums, causes = zip(*surveys, strict=True)
+    n_rows, n_dropped, weight = map(sum, sums)
+    if not n_rows:
+        raise DataError(f"The data have no rows that can be used. {max(causes)}".strip())
+    stand_in = _joined([*witnesses, *pilots])
+    n_witnesses = sum(map(len, witnesses))
+    survey = Survey(stand_in[:n_witnesses], stand_in[n_witnesses:], n_rows, n_dropped, weight)
+
+    plan = replace(reader.plan, frame=as_frame(stand_in))
+    learning.read_variables(plan, None)  # for its refusals of doubtful text
+    prepared = finish(plan, select_rows(plan, reader.weights, None, "drop"), reader.weights, n_rows)
+    if prepared.response.kind == "proportion":
+        raise DataError("For a Dask frame, give proportions as counts: cbind(events, others).")
+    return reader, prepared, survey
+
+
+def _learn_transforms(reader: Reader, parts: Pieces[pd.DataFrame]) -> Plan:
+    plan = reader.plan
+    uses = learning.uses_in_plan(plan)
+
+    def witnesses(part: pd.DataFrame) -> pd.DataFrame:
+        frame = as_frame(part := reader.in_subset(part))
+        chosen: list[Ints] = [np.arange(min(len(part), 20))]
+        for name, used in uses.items():
+            values = frame.read(name)[0]
+            if isinstance(values, pd.Categorical) or used & learning.NOMINAL_USES:
+                chosen.append(_one_of_each(values))
+            elif not np.isnan(values).all():  # a function that trims or ranks shows at the extremes
+                chosen.append(np.array([np.nanargmin(values), np.nanargmax(values)]))
+        return part.take(np.unique(np.concatenate(chosen)))
+
+    def whole(program: Any) -> Observed:
+        def values(part: pd.DataFrame) -> Floats:
+            frame = as_frame(reader.in_subset(part))
+            if not len(frame):
+                return np.empty(0)
+            with evaluating("a transform's argument"):
+                columns = {name: frame.read(name)[0] for name in variables_of(program)}
+                return finite(run(program, columns, plan.functions))
+
+        return Observed(parts.map(values))
+
+    stand_in = _joined(parts.collect(witnesses))
+    if not len(stand_in):
+        raise DataError(
+            "The data have no rows." if reader.subset is None else "subset leaves no rows."
+        )
+    learned = learn_plan(replace(plan, frame=as_frame(stand_in)), whole)
+    return replace(learned, frame=plan.frame)
+
+
+def _survey(reader: Reader, part: pd.DataFrame, quota: int) -> Survey:
+    rows = reader.rows(part)
+    if rows is None or not len(rows.sample):
+        causes = (0, 0, 0.0, "") if rows is None else (0, rows.n_dropped, 0.0, rows.worst_missing)
+        return Survey(part.take([]), part.take([]), *causes)
+
+    sample, uses = rows.sample, learning.uses_in_plan(reader.plan)
+    labelled = [x for name, x in sample.columns.items() if uses[name] & learning.NOMINAL_USES]
+    labelled += [
+        x
+        for x in (*sample.columns.values(), *sample.factors.values())
+        if isinstance(x, pd.Categorical)
+    ]
+    if len(rows.outcomes) > 1:
+        response.count_matrix(rows.outcomes, list(rows.outcomes))
+        labelled += [counts > 0 for counts in rows.outcomes.values()]
+    if sample.weights is not None:
+        labelled.append(response.is_whole(sample.weights))
+    chosen = [_one_of_each(values) for values in {id(x): x for x in labelled}.values()]
+    if len(rows.outcomes) == 1:
+        chosen.append(_one_of_each(*rows.outcomes.values())[: MAX_OUTCOMES + 1])
+
+    part, positions = reader.in_subset(part), sample.positions
+    return Survey(
+        part.take(positions[np.unique(np.concatenate(chosen))]),
+        part.take(positions[spread_out(len(sample), min(quota, len(sample) // 16))]),
+        len(sample),
+        rows.n_dropped,
+        len(sample) if sample.weights is None else sample.weights.sum(),
+    )
+
+
+def _one_of_each(values: Any) -> Ints:
+    """The position of one row for each distinct value."""
+    codes = values.codes if isinstance(values, pd.Categorical) else pd.factorize(values)[0]
+    places = np.full(int(codes.max(initial=0)) + 2, -1)
+    places[codes] = np.arange(len(codes))
+    return places[:-1][places[:-1] >= 0]
+
+
+def _joined(frames: Sequence[pd.DataFrame]) -> pd.DataFrame:
+    """One frame, in which categories have an order that owes nothing to the partitioning."""
+    frames = [frame for frame in frames if len(frame)] or frames[:1]
+    dtypes = {
+        name: _shared_categories([frame[name].dtype for frame in frames]) for name in frames[0]
+    }
+    return pd.concat(frames).astype({name: dtype for name, dtype in dtypes.items() if dtype})
+
+
+def _shared_categories(dtypes: Sequence[Any]) -> pd.CategoricalDtype | None:
+    lists = [list(dtype.categories) for dtype in dtypes if isinstance(dtype, pd.CategoricalDtype)]
+    if not lists or all(each == lists[0] for each in lists):
+        return None
+    # Each partition found its own categories, as after astype("category"): sort them as that does.
+    merged: Mapping[Any, None] = dict.fromkeys(label for each in lists for label in each)
+    in_order = all(each == sorted(each) for each in lists)
+    return pd.CategoricalDtype(sorted(merged) if in_order else list(merged))
