@@ -42,9 +42,9 @@ def main() -> int:
     for table, row in chosen:
         records.append({"table": table, **run(row)})
         options.json.write_text(json.dumps({"machine": setting, "rows": records}, indent=2))
-    met = sum(record["verdict"] == "met" for record in records)
-    print(f"\n{met} of {len(records)} met. Written to {options.json}")
-    return int(met < len(records))
+    verdicts = [record["verdict"] for record in records if record["verdict"]]
+    print(f"\n{verdicts.count('met')} of {len(verdicts)} met. Written to {options.json}")
+    return int(verdicts.count("met") < len(verdicts))
 
 
 def rows_of(table: str) -> list[Row]:
@@ -53,7 +53,7 @@ def rows_of(table: str) -> list[Row]:
 
 
 def run(row: Row) -> dict[str, Any]:
-    target = f"{'<=' if row.at_most else '>='}{row.target:g}"
+    target = "" if row.target is None else f"{'<=' if row.at_most else '>='}{row.target:g}"
     record: dict[str, Any] = {"name": row.name, "target": target}
     try:
         ours, beside = row.measure()
@@ -62,9 +62,9 @@ def run(row: Row) -> dict[str, Any]:
         figures = ["", "", ""]
     else:
         ratio = ours / beside if row.at_most else beside / ours
-        met = ratio <= row.target if row.at_most else ratio >= row.target
+        met = row.target is None or (ratio <= row.target if row.at_most else ratio >= row.target)
         record |= {"ours": ours, "beside": beside, "unit": row.unit, "ratio": ratio}
-        record["verdict"] = "met" if met else "MISSED"
+        record["verdict"] = "" if row.target is None else "met" if met else "MISSED"
         figures = [f"{ours:.3g} {row.unit}", f"{beside:.3g} {row.unit}", f"{ratio:.2f}"]
     print(LINE.format(row.name, *figures, target, record["verdict"]), flush=True)
     return record

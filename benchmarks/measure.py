@@ -19,7 +19,7 @@ class Row(NamedTuple):
     """
 
     name: str
-    target: float
+    target: float | None
     measure: Callable[[], tuple[float, float]]
     at_most: bool = False
     unit: str = "s"

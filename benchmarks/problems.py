@@ -1,7 +1,7 @@
 """Simulated data: correlated predictors on unequal scales, unequal shares, and text columns."""
 
 import functools
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -19,9 +19,21 @@ class Problem:
     outcomes: int = 5
     metric: int = 10
     levels: tuple[int, ...] = (4, 5)
+    right: str = ""  # the formula's right-hand side, if it is not just the sum of the predictors
+    twist: str = ""  # "rare" outcomes, "sorted" rows, a "separated" level, or all "settled"
+    tree: bool = False
 
     def __str__(self) -> str:
-        return f"{self.rows:,} x {self.columns}, {self.outcomes} outcomes"
+        shape = f"{self.rows:,} x {self.columns}" if not self.right else f"{self.rows:,}, splines"
+        notes = [shape, f"{self.outcomes} outcomes", self.twist, "tree" * self.tree]
+        return ", ".join(filter(None, notes))
+
+    def but(self, **changes: Any) -> "Problem":
+        return replace(self, **changes)
+
+    def simulate(self, seed: int) -> pd.DataFrame:
+        """Other rows from the same model."""
+        return _simulate.__wrapped__(self, seed)
 
     @property
     def columns(self) -> int:
@@ -41,7 +53,7 @@ class Problem:
         return _simulate(self)
 
     def formula(self, outcome: str = "y") -> str:
-        return f"{outcome} ~ {' + '.join(self.terms)}"
+        return f"{outcome} ~ {self.right or ' + '.join(self.terms)}"
 
     def arrays(self) -> tuple[np.ndarray, np.ndarray]:
         """The outcome's codes, and the dense design with its intercept first."""
@@ -51,25 +63,31 @@ class Problem:
 
     def fit(self, **options: Any) -> Any:
         """Our fit, from the frame."""
+        if self.tree:
+            chain = functools.reduce(lambda rest, label: (label, rest), reversed(self.labels))
+            return ms.nested_dichotomies(self.formula(), self.frame, chain).fit(**options)
         model = ms.logit if self.outcomes == 2 else ms.softmax
         return model(self.formula(), self.frame).fit(**options)
 
 
 @functools.lru_cache(maxsize=2)
-def _simulate(problem: Problem) -> pd.DataFrame:
-    rng = np.random.default_rng(0)
+def _simulate(problem: Problem, seed: int = 0) -> pd.DataFrame:
+    rng, truth = np.random.default_rng([seed, 1]), np.random.default_rng(0)
     n, metric, outcomes = problem.rows, problem.metric, problem.outcomes
     shared = rng.standard_normal((n, 1))
     standard = np.sqrt(0.5) * (shared + rng.standard_normal((n, metric)))  # correlations of 0.5
-    raw = (standard + rng.uniform(0, 3, metric)) * np.geomspace(0.1, 100, metric)
+    raw = (standard + truth.uniform(0, 3, metric)) * np.geomspace(0.1, 100, metric)
     frame = pd.DataFrame(raw, columns=problem.terms[:metric])
-    slopes = rng.normal(0, 1 / np.sqrt(max(metric, 1)), (metric, outcomes))
-    linear = standard @ slopes + np.linspace(0, -1.2, outcomes)
+    slopes = truth.normal(0, 1 / np.sqrt(max(metric, 1)), (metric, outcomes))
+    linear = standard @ slopes + np.linspace(0, -6 if problem.twist == "rare" else -1.2, outcomes)
     for name, count in zip(problem.terms[metric:], problem.levels, strict=True):
         shares = np.linspace(2, 1, count)
         codes = rng.choice(count, n, p=shares / shares.sum())
         frame[name] = np.array([f"level {i:03}" for i in range(count)])[codes]
-        linear += rng.normal(0, 0.3, (count, outcomes))[codes]
-    frame["code"] = rng.multinomial(1, softmax(linear, axis=1)).argmax(axis=1)
+        linear += truth.normal(0, 0.3, (count, outcomes))[codes]
+    if problem.twist == "separated":
+        linear[codes == 1, -1] = -np.inf
+    chances = linear if problem.twist == "settled" else rng.multinomial(1, softmax(linear, axis=1))
+    frame["code"] = chances.argmax(axis=1)
     frame["y"] = np.array(problem.labels)[frame["code"]]
-    return frame
+    return frame.sort_values(["y", "g0"], ignore_index=True) if problem.twist == "sorted" else frame
