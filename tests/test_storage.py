@@ -16,7 +16,6 @@ from numpy.testing import assert_allclose, assert_array_equal
 from pandas.testing import assert_frame_equal, assert_series_equal
 
 import mlogit_stats as ms
-from mlogit_stats.storage.pickling import PicklesWithRows
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 
@@ -181,13 +180,9 @@ def test_a_copy_keeps_the_rows(duplicate):
     assert_allclose(other.model.fit().params, res.params)
 
 
-class Travelling(ms.Softmax, PicklesWithRows):
-    pass
-
-
 def test_a_model_pickles_with_its_rows_but_not_its_callers_variables():
     degree, unpicklable = 2, (n for n in range(3))  # noqa: F841
-    model = Travelling.from_formula("y ~ poly(x, degree) + halve(z) + np.sinc(k / 9)", D)
+    model = ms.softmax("y ~ poly(x, degree) + halve(z) + np.sinc(k / 9)", D)
     res = model.fit()
     again = pickle.loads(pickle.dumps(model)).fit()
     assert_series_equal(again.params, res.params)

@@ -54,7 +54,9 @@ class Selecting:
                 "widths must list at least one value other than slab_scale: inclusion "
                 "probabilities depend heavily on it, so they are always shown for several."
             )
-        selection = select(present(self.observations), slab, others, prior, seed)
+        observations = present(self.observations)
+        observations.require_in_memory("select_terms")
+        selection = select(observations, slab, others, prior, seed)
         if message := imprecision(selection):
             warn(message, ConvergenceWarning)
         return SelectionResults(selection)
