@@ -1,7 +1,8 @@
-"""Try or test mlogit_stats with only Python and pip. What is needed is installed into .venv.
+"""Try, test or document mlogit_stats with only Python and pip. What is needed goes into .venv.
 
 python run.py example        fit, summarize and interpret a model on real data
 python run.py test [ARGS]    run the tests, passing ARGS on to pytest
+python run.py docs           build the manual as site/index.html
 """
 
 import os
@@ -18,6 +19,7 @@ PYTHON = ENVIRONMENT / ("Scripts/python.exe" if os.name == "nt" else "bin/python
 COMMANDS = {
     "example": (".", ["vignettes/quickstart.py"]),
     "test": (".[test]", ["-m", "pytest", "--numprocesses=auto"]),
+    "docs": (".[docs]", ["-m", "mkdocs", "build"]),
 }
 
 

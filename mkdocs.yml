@@ -1,0 +1,56 @@
+site_name: mlogit_stats
+strict: true
+use_directory_urls: false  # so that the site opens from the disk
+exclude_docs: tools/
+hooks: [docs/tools/hooks.py]
+
+validation:
+  omitted_files: warn
+  absolute_links: warn
+  unrecognized_links: warn
+  anchors: warn
+
+theme:
+  name: readthedocs
+  highlightjs: false  # it would be fetched
+extra_css: [site.css]
+
+markdown_extensions:
+  - toc: {permalink: true}
+  - pymdownx.highlight: {noclasses: true}
+  - pymdownx.superfences
+  - pymdownx.arithmatex: {generic: true}
+
+plugins:
+  - search
+  - mkdocstrings:
+      handlers:
+        python:
+          options:
+            docstring_style: numpy
+            docstring_section_style: list
+            force_inspection: true  # some properties are made at import
+            extensions: [docs/tools/parameters.py]
+            inherited_members: true
+            filters: ["!^_"]
+            show_root_heading: true
+            show_root_full_path: false
+            show_labels: false
+            separate_signature: true
+            show_bases: false
+            show_source: false
+            merge_init_into_class: true
+
+nav:
+  - Home: index.md
+  - Fitting: [models.md, formulas.md, data.md]
+  - Results: [output.md, effects.md, covariances.md, tests.md, diagnostics.md, tables-and-plots.md]
+  - Going further: [separation.md, guessing-and-firth.md, bayes.md, selection.md, large-data.md, storage.md]
+  - R and statsmodels: [from-r.md, checking-against-r.md, from-statsmodels.md]
+  - Reference:
+      - reference/models.md
+      - reference/results.md
+      - reference/posterior.md
+      - reference/returned.md
+      - reference/functions.md
+  - The project: [limits.md, performance.md, architecture.md, CHANGELOG.md]
