@@ -1,7 +1,5 @@
 """Whether the chains can be trusted."""
 
-from collections.abc import Sequence
-
 import numpy as np
 
 from mlogit_stats.bayes.extras import bayes_extra
@@ -10,6 +8,8 @@ from mlogit_stats.core.arrays import Floats
 
 # As Vehtari et al. (2021), "Rank-normalization, folding, and localization", recommend.
 MOST_R_HAT, LEAST_ESS = 1.01, 400
+# The largest R-hat of hundreds passes 1.01 by chance, however well the chains have mixed.
+MANY, MOST_R_HAT_OF_MANY = 100, 1.02
 
 
 def diagnose(draws: Floats, chains: int) -> dict[str, Floats]:
@@ -26,7 +26,7 @@ def diagnose(draws: Floats, chains: int) -> dict[str, Floats]:
     return dict(zip(("ess_bulk", "ess_tail", "r_hat"), found, strict=True))
 
 
-def sampling_faults(posterior: Posterior, names: Sequence[str]) -> list[str]:
+def sampling_faults(posterior: Posterior, names: list[str]) -> list[str]:
     """A warning for divergences, and one for chains that have not mixed."""
     faults = []
     if count := int(posterior.diverging.sum()):
@@ -36,9 +36,10 @@ def sampling_faults(posterior: Posterior, names: Sequence[str]) -> list[str]:
             f"above {posterior.target_accept:g}, or lower prior_scale."
         )
     signs, r_hat = [], np.nan_to_num(posterior.r_hat, nan=np.inf, posinf=np.inf)
-    if r_hat.max() > MOST_R_HAT:
+    most = MOST_R_HAT_OF_MANY if len(names) > MANY else MOST_R_HAT
+    if r_hat.max() > most:
         worst = names[r_hat.argmax()]
-        signs.append(f"R-hat is {r_hat.max():.3f} for {worst} (it should be {MOST_R_HAT} at most)")
+        signs.append(f"R-hat is {r_hat.max():.3f} for {worst} (it should be {most} at most)")
     ess = np.nan_to_num(np.minimum(posterior.ess_bulk, posterior.ess_tail))
     if ess.min() < LEAST_ESS:
         signs.append(

@@ -17,6 +17,7 @@ from mlogit_stats.bayes.sampler import Settings, run_chains
 from mlogit_stats.bayes.whitening import Whitened
 from mlogit_stats.core.arrays import Floats
 from mlogit_stats.core.estimate import Estimate
+from mlogit_stats.core.scaling import qr_triangle
 from mlogit_stats.core.threads import single_blas_thread
 from mlogit_stats.errors import ConvergenceWarning, DataError, FormulaError
 from mlogit_stats.fitting.fit import Covariance, Fit, gather_facts
@@ -118,7 +119,7 @@ def _moments(spec: Specification, draws: Floats, iterations: int) -> Estimate:
     """The posterior mean, and a root of the posterior covariance."""
     mean = draws.mean(axis=0)
     centred = (draws - mean).reshape(len(draws), -1)
-    root = np.linalg.qr(centred, mode="r").T / math.sqrt(len(draws) - 1)
+    root = qr_triangle(centred).T / math.sqrt(len(draws) - 1)
     return Estimate(mean, root, math.nan, len(spec.cells), True, int(iterations))
 
 

@@ -70,7 +70,7 @@ class Joint:
 
     def __call__(self, point: Floats, want: Want) -> Local:
         pull, last = self._precision * point, self.n_plain - 1
-        prior = -0.5 * pull.dot(point)
+        prior = -0.5 * float(pull.dot(point))
         if self.guesses:
             log_odds, point = float(point[last]), point.copy()
             point[last] = share = float(expit(log_odds))

@@ -11,7 +11,7 @@ import mlogit_stats as ms
 pytest.importorskip("nutpie")
 pytestmark = pytest.mark.slow
 
-REPLICATES, THINNED, BINS = 100, 39, 5
+THINNED, BINS = 39, 5
 
 
 def outcomes(random, eta):
@@ -19,12 +19,12 @@ def outcomes(random, eta):
 
 
 @pytest.mark.filterwarnings("ignore::UserWarning")  # the chains are short on purpose
-@pytest.mark.parametrize("grouped", [False, True])
-def test_ranks_of_the_true_values_are_uniform(grouped):
+@pytest.mark.parametrize(("grouped", "replicates"), [(False, 300), (True, 100)])
+def test_ranks_of_the_true_values_are_uniform(grouped, replicates):
     random = np.random.default_rng(1)
     x, g = random.normal(5, 2, 40), np.arange(40) % 4
     z, ranks = (x - x.mean()) / x.std(ddof=1), []
-    while len(ranks) < REPLICATES:
+    while len(ranks) < replicates:
         intercept, slope = random.normal(size=(2, 2))
         sd = random.gamma(1.64, 1 / 0.32, 2)
         deflections = random.normal(0, sd, (4, 2)) * grouped

@@ -1,0 +1,64 @@
+"""Posteriors beside those of JAGS, which make_jags.R wrote."""
+
+import json
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import mlogit_stats as ms
+
+pytest.importorskip("nutpie")
+
+JAGS = json.loads(Path(__file__).with_name("jags.json").read_text())
+CASES = {
+    "softmax": (lambda d: ms.softmax("y ~ x + w", d), 20),
+    "narrow_prior": (lambda d: ms.softmax("y ~ x + w", d), 0.3),
+    "tree": (lambda d: ms.nested_dichotomies("y ~ x + w", d, tree=("a", ("b", "c"))), 20),
+    "guessing": (lambda d: ms.softmax("y ~ x + w", d, guessing=True), 3),
+    "hierarchy": (lambda d: ms.softmax("y ~ x + w + (1 | g)", d), 20),
+}
+
+
+@cache
+def fitted(case):
+    model, scale = CASES[case]
+    draws = 3000 if case == "guessing" else 1000  # its slopes have long tails
+    return model(pd.DataFrame(JAGS[case]["data"])).fit_bayes(seed=1, prior_scale=scale, draws=draws)
+
+
+@pytest.mark.filterwarnings("ignore::mlogit_stats.SeparationWarning")
+@pytest.mark.parametrize("case", CASES)
+def test_means_and_standard_deviations(case):
+    result, mean, sd = fitted(case), pd.Series(JAGS[case]["mean"]), pd.Series(JAGS[case]["sd"])
+    assert JAGS[case]["least_ess"] > 1000
+    assert list(result.params.index) == list(mean.index)
+    assert result.converged
+    assert ((result.params - mean).abs() / sd).max() < 0.1
+    assert (result.bse / sd - 1).abs().max() < 0.1
+
+
+def test_a_new_level_carries_the_spread_between_levels():
+    expected = JAGS["hierarchy"]["new_level"]
+    new = pd.DataFrame({"x": [50], "w": [0], "g": ["unseen"]})
+    table = fitted("hierarchy").get_prediction(new).summary_frame()
+    assert (abs(table["estimate"] - expected["mean"]) / expected["sd"]).max() < 0.1
+    np.testing.assert_allclose(table["std_error"], expected["sd"], rtol=0.1)
+    np.testing.assert_allclose(fitted("hierarchy").predict(new).iloc[0], table["estimate"])
+
+
+def test_deflections_sum_to_zero_in_every_draw():
+    deflections = fitted("hierarchy").draws.filter(like="b:g[")
+    assert deflections.shape[1] == 6
+    np.testing.assert_allclose(deflections.sum(axis=1), 0, atol=1e-10)
+
+
+def test_simulated_new_levels_each_get_a_deflection_of_their_own():
+    new = pd.DataFrame({"x": 50, "w": 0, "g": np.repeat(["p", "q"], 200)})
+    simulated = fitted("hierarchy").simulate(new, nsim=150, seed=0) == "b"
+    p, also_p, q = (simulated.iloc[start : start + 100].mean() for start in (0, 100, 200))
+    assert p.corr(also_p) > 0.9
+    assert p.corr(q) < 0.5
+    assert p.std() == pytest.approx(JAGS["hierarchy"]["new_level"]["sd"][1], rel=0.2)
