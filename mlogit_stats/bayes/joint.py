@@ -84,7 +84,7 @@ class Joint:
             information.flat[:: self.size + 1] += self._precision
         if self.guesses:
             (a, b), slope = GUESSING_BETA, share * (1 - share)
-            prior += a * log_odds - (a + b) * np.logaddexp(0, log_odds)
+            prior += a * log_odds - (a + b) * float(np.logaddexp(0, log_odds))
             score[last] = score[last] * slope + a - (a + b) * share
             if information.size:  # less a term in the score, which could make it negative
                 information[last] *= slope
@@ -107,7 +107,7 @@ class Joint:
         def objective(point: Floats, want: Want) -> Local:
             (value, score, information), pull = self(point, want), precision * point
             information.flat[:: self.size + 1] += precision
-            return Local(value - pull @ point / 2, score - pull, information)
+            return Local(value - float(pull @ point) / 2, score - pull, information)
 
         return Newton(1e-4, maxiter=200, exact=False).maximize(objective, start)
 
