@@ -64,6 +64,8 @@ def test_party_identification(run):
     says("no misfit (p = {})", v.goodness.loc["hosmer_lemeshow", "p_value"])
     democrat = v.means.query("outcome == 'Democrat'")[["estimate", "income"]]
     says("from {} at an income of {} thousand to {} at {} thousand", *democrat.to_numpy().flat)
+    slopes = v.effects.summary_frame().set_index(["variable", "outcome"])["estimate"]
+    says("adds {} to the probability", slopes["self_lr", "Republican"])
     income = "Republican:log2(income)"
     says("against Democrat by {} given", np.exp(v.background.params[income]))
     ratio = np.exp([v.res.params[income], *v.res.conf_int().loc[income]])

@@ -59,6 +59,14 @@ print(means.round(3))
 figure = res.plot_effects("income", by="self_lr", at={"self_lr": [2, 4, 6]})
 
 # %% [markdown]
+# Averaged over the respondents, a step to the right adds 0.165 to the probability of being a
+# Republican, at the cost of the Democrats. The effect of `income` is that of one thousand dollars.
+
+# %%
+effects = res.get_margeff(variables=["income", "self_lr"])
+print(effects.summary())
+
+# %% [markdown]
 # ## The table
 # `table.as_latex()`, `table.as_html()` and `table.as_markdown()` give it for a manuscript, and
 # `figure.savefig("income.pdf")` writes the figure.

@@ -98,7 +98,8 @@ class Agreement:
             heading, named = _HEADINGS[quantity], group["name"].any()
             if len(shown) < len(group):
                 heading += f" ({len(shown)} of {len(group)}; all are in .table)"
-            rows.append(Section(heading if named else ""))
+            if quantity != "AIC":  # which shares the log-likelihood's block
+                rows.append(Section(heading if named else ""))
             for row in shown.itertuples():
                 numbers = [format_number(x, 5, 4) for x in (row.ours, row.r, row.r_refit)]
                 rows.append(Row(row.name or heading, [*numbers, row.verdict]))

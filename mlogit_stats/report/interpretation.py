@@ -22,7 +22,7 @@ _DOUBLING = {"log": math.log(2), "log1p": math.log(2), "log2": 1.0, "log10": mat
 
 
 class Sentences(str):
-    """Text, a sentence to a line, that shows without quotes at a prompt or in a notebook."""
+    """Lines of text that show without quotes at a prompt or in a notebook."""
 
     def __repr__(self) -> str:
         return str(self)

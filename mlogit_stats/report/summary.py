@@ -18,15 +18,7 @@ Columns = Mapping[str, tuple[Floats, Callable[[float], str]]]
 
 def summary(fit: Fit, alpha: float = 0.05) -> Document:
     spec = fit.spec
-    values = parameter_columns(fit, alpha)
-    columns: Columns = {
-        "Estimate": (values["estimate"], format_number),
-        "Std. error": (values["std_error"], format_number),
-        "z" if math.isinf(fit.covariance.df) else "t": (values["statistic"], format_fixed),
-        "p": (values["p_value"], format_p),
-        f"{50 * alpha:g}%": (values["conf_low"], format_number),
-        f"{100 - 50 * alpha:g}%": (values["conf_high"], format_number),
-    }
+    columns = estimate_columns(fit, parameter_columns(fit, alpha), alpha)
     scale = "Estimates are on the scale of log odds. " if spec.scheme.log_odds else ""
     return Document(
         title=f"{spec.scheme.title} of {spec.response.name}",
@@ -38,6 +30,24 @@ def summary(fit: Fit, alpha: float = 0.05) -> Document:
             *method_notes(fit),
         ],
     )
+
+
+def estimate_columns(fit: Fit, values: Mapping[str, Floats], alpha: float) -> Columns:
+    """Estimates with their errors, intervals and any tests, under their printed headings."""
+    low, high = f"{50 * alpha:g}%", f"{100 - 50 * alpha:g}%"
+    tests: Columns = {}
+    if fit.draws is None:
+        name = "z" if math.isinf(fit.covariance.df) else "t"
+        tests = {name: (values["statistic"], format_fixed), "p": (values["p_value"], format_p)}
+    else:
+        low, high = "HDI low", "HDI high"
+    return {
+        "Estimate": (values["estimate"], format_number),
+        "Std. error": (values["std_error"], format_number),
+        **tests,
+        low: (values["conf_low"], format_number),
+        high: (values["conf_high"], format_number),
+    }
 
 
 def heading(spec: Specification, split: Split) -> str:

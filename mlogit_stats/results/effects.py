@@ -9,6 +9,7 @@ from mlogit_stats.inference.intervals import get_prediction
 from mlogit_stats.inference.marginal_effects import get_margeff
 from mlogit_stats.inference.marginal_means import MarginalMeans, marginal_means
 from mlogit_stats.results.base import Estimates
+from mlogit_stats.results.marginal_effects import MarginalEffects
 
 
 class Effects(Estimates):
@@ -33,8 +34,8 @@ class Effects(Estimates):
         at: str | Mapping[str, Any] = "overall",
         by: str | list[str] | None = None,
         variables: str | list[str] | None = None,
-    ) -> EstimatesTable:
-        """The effect of each variable on each probability; see its ``summary_frame()``.
+    ) -> MarginalEffects:
+        """Each variable's effect on each probability, as ``summary()`` or ``summary_frame()``.
 
         A metric variable gets a slope, through every transform and interaction that it is in.
         A nominal one gets the change from its first level to each other.
@@ -50,7 +51,7 @@ class Effects(Estimates):
         variables : str or list of str, optional
             By default all.
         """
-        return get_margeff(self._fit, at, by, variables)
+        return MarginalEffects(self._fit, get_margeff(self._fit, at, by, variables), at)
 
     @strict_keywords
     def marginal_means(

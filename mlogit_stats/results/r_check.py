@@ -5,6 +5,7 @@ from pathlib import Path
 from mlogit_stats.errors import strict_keywords
 from mlogit_stats.rcheck.agreement import Agreement, compare_with_r
 from mlogit_stats.rcheck.script import Script
+from mlogit_stats.report.interpretation import Sentences
 from mlogit_stats.results.base import Estimates
 from mlogit_stats.storage.archive import FilePath
 from mlogit_stats.storage.state import row_arguments
@@ -27,7 +28,7 @@ class RCheck(Estimates):
         """
         script = Script(self._fit, row_arguments(self.model).get("subset"))
         if data_path is None:
-            return script.text("rows.csv", written=False)
+            return Sentences(script.text("rows.csv", written=False))
         path = Path(data_path).expanduser()
         if path.exists() and not overwrite:
             raise FileExistsError(
@@ -35,7 +36,7 @@ class RCheck(Estimates):
                 "Choose a new name, or pass overwrite=True."
             )
         script.write_rows(path)
-        return script.text(path.as_posix())
+        return Sentences(script.text(path.as_posix()))
 
     def compare_with_r(self) -> Agreement:
         """Run `r_code` with ``Rscript``, and compare its results with these.

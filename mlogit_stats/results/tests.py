@@ -66,6 +66,11 @@ class Tests(Estimates):
             ``statistic`` (χ²), ``df`` and ``p_value`` by term. Under sampling weights the
             statistic is F, and ``df_denom`` is added.
         """
+        if isinstance(test, Estimates):
+            raise TypeError(
+                "anova tests the terms of one fit. To test two fits against each other, use "
+                "larger.compare_lr_test(smaller) or ms.compare(smaller, larger)."
+            )
         return anova.anova(self._fit, test, type, by_split)
 
     @strict_keywords

@@ -80,7 +80,9 @@ def plot_effects(
         canvas.figure.set_figheight(canvas.figure.get_figheight() + drop)
 
     labels: list[object] = [spec.labels[outcome] for outcome in shown]
-    measure = "Probability" if len(shown) > 1 else f"Probability of {labels[0]}"
+    response = style.outcome_title(spec)
+    event = f"that {response} is {labels[0]}" if response else f"of {labels[0]}"
+    measure = "Probability" if len(shown) > 1 else f"Probability {event}"
     canvas.label(style.literal(variable, int(10 * width)), style.literal(measure, 36))
     if stacked:
         handles, labels = handles[::-1], labels[::-1]

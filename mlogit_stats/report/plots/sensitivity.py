@@ -28,7 +28,8 @@ def plot_sensitivity(selection: Selection, ax: Any) -> "Figure":
             inclusion[term],
             color=colours[colour],
             marker=shape,
-            markersize=4,
+            markersize=10 - 3 * (place % 3),  # neighbours often coincide, at 0 or 1
+            fillstyle="none",
             linestyle=dashes,
         )
     axes.axhline(0.5, color=FAINT, linewidth=0.8, zorder=0)
