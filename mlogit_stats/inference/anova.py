@@ -7,16 +7,18 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from mlogit_stats.core.arrays import Floats, Ints
+from mlogit_stats.core.arrays import Floats
 from mlogit_stats.errors import FormulaError, check_choice, suggestion
 from mlogit_stats.fitting.fit import Fit
 from mlogit_stats.fitting.specification import Specification
 from mlogit_stats.inference.restrictions import (
     Outcome,
+    columns_without,
     height,
     likelihood_ratio,
     require_maximum,
 )
+from mlogit_stats.inference.variables import as_names
 from mlogit_stats.inference.wald import joint_test, wald_test
 from mlogit_stats.progress import progress
 
@@ -45,13 +47,6 @@ def term_hypotheses(
             cells.update(equation * width + column for column in term.columns)
             higher.update(equation * width + column for column in above)
     return {name: Hypothesis(*map(frozenset, cells)) for name, cells in found.items()}
-
-
-def columns_without(spec: Specification, cells: Iterable[int]) -> list[Ints]:
-    """Each equation's columns, less these flat coefficients."""
-    kept = np.ones(spec.fixed.shape, dtype=bool)
-    kept.flat[list(cells)] = False
-    return [columns[keep[columns]] for columns, keep in zip(spec.columns, kept, strict=True)]
 
 
 def anova(fit: Fit, test: str, kind: int | str, by_split: bool) -> pd.DataFrame:
@@ -132,7 +127,7 @@ def wald_test_terms(
     terms = {spec.design.columns[0].name: intercepts} if intercepts else {}
     terms |= {name: hypothesis.cells for name, hypothesis in term_hypotheses(spec).items()}
     tested = [(name, cells) for name, cells in terms.items() if len(cells) > 1 or not skip_single]
-    for part in [combine_terms] if isinstance(combine_terms, str) else combine_terms:
+    for part in as_names(combine_terms):
         combined = frozenset(cell for name in terms if part in name for cell in terms[name])
         if not combined:
             raise FormulaError(f"No term's name contains {part!r}. {suggestion(part, terms)}")

@@ -30,8 +30,15 @@ def parameter_columns(fit: Fit, alpha: float, exponentiate: bool = False) -> dic
     return columns
 
 
+def require_log_odds(spec: Specification) -> None:
+    if not spec.scheme.log_odds:
+        raise ValueError("This model's coefficients are not log odds, so it has no odds ratios.")
+
+
 def tidy(fit: Fit, exponentiate: bool, alpha: float) -> pd.DataFrame:
     spec = fit.spec
+    if exponentiate:
+        require_log_odds(spec)
     labels = {
         "equation": [parameter.equation_name for parameter in spec.parameters],
         "term": [parameter.term for parameter in spec.parameters],
@@ -53,8 +60,7 @@ def coefficient_matrix(spec: Specification, values: Floats) -> pd.DataFrame:
 
 def odds_ratios(fit: Fit, pairs: bool, alpha: float) -> pd.DataFrame:
     spec = fit.spec
-    if not spec.scheme.log_odds:
-        raise ValueError("This model's coefficients are not log odds, so it has no odds ratios.")
+    require_log_odds(spec)
     if not pairs:
         table = tidy(fit, True, alpha)
         return table.iloc[:-1] if spec.scheme.guessing is True else table

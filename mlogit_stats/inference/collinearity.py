@@ -1,7 +1,5 @@
 """Variance inflation by term, as Fox and Monette generalized it."""
 
-from collections import defaultdict
-
 import numpy as np
 import pandas as pd
 from scipy.linalg import lapack
@@ -10,21 +8,18 @@ from mlogit_stats.core.arrays import Floats
 from mlogit_stats.core.scaling import qr_triangle
 from mlogit_stats.errors import DataError
 from mlogit_stats.fitting.fit import Fit
-from mlogit_stats.inference.influence import model_based
+from mlogit_stats.inference.anova import term_hypotheses
+from mlogit_stats.inference.covariance import model_based
 
 
 def vif(fit: Fit) -> pd.DataFrame:
     """det(V₁₁) det(V₂₂) / det(V), where 1 is a term's slopes in all equations and 2 the rest."""
-    spec, width = fit.spec, len(fit.spec.design.columns)
     if fit.separated:
         raise DataError(
             "Under separation some variances are infinite, so their inflation has no value. "
             'Use fit(penalty="firth").vif().'
         )
-    cells: dict[str, list[int]] = defaultdict(list)
-    for equation, side in enumerate(spec.sides):
-        for term in side.terms:
-            cells[term.name] += [equation * width + column for column in term.columns]
+    cells = {name: sorted(term.cells) for name, term in term_hypotheses(fit.spec).items()}
     if not cells:
         raise DataError("The model has no predictor, so it has no variance inflation.")
 

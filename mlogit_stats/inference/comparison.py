@@ -11,9 +11,14 @@ from scipy.special import softmax
 
 from mlogit_stats.errors import DataError
 from mlogit_stats.fitting.fit import Fit
-from mlogit_stats.inference.anova import columns_without
 from mlogit_stats.inference.nesting import nesting_objection
-from mlogit_stats.inference.restrictions import Height, height, likelihood_ratio, require_maximum
+from mlogit_stats.inference.restrictions import (
+    Height,
+    columns_without,
+    height,
+    likelihood_ratio,
+    require_maximum,
+)
 from mlogit_stats.inference.same_data import Match, match
 from mlogit_stats.inference.statistics import chi2_p, fit_statistics
 
@@ -65,7 +70,7 @@ def _test(larger: Fit, smaller: Fit, paired: Match) -> LikelihoodRatio | str:
         # A share of zero is on the boundary: half the time its estimate is zero too.
         statistic = 0.0 if statistic < _ROUNDING else statistic
         p = (chi2_p(statistic, df) + (chi2_p(statistic, df - 1) if df > 1 else statistic == 0)) / 2
-    return LikelihoodRatio(statistic, p, df)
+    return LikelihoodRatio(float(statistic), p, df)
 
 
 def _under_the_same_penalty(larger: Fit, smaller: Fit) -> Height | None:

@@ -5,9 +5,12 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
+
+from mlogit_stats.core.estimate import Estimate
 from mlogit_stats.core.threads import single_blas_thread
 from mlogit_stats.errors import DataError, check_choice, listing
-from mlogit_stats.fitting.fit import Covariance, Fit
+from mlogit_stats.fitting.fit import Covariance, Fit, refit
 from mlogit_stats.inference.bootstrap import bootstrap_root
 from mlogit_stats.inference.sandwich import sandwich_root
 
@@ -32,6 +35,13 @@ def check_covariance(cov_type: str, options: Mapping[str, Any]) -> None:
         raise ValueError('cov_type="cluster" needs cov_kwds={"groups": "column"}.')
 
 
+def model_based(fit: Fit) -> Estimate:
+    """The estimate with the inverse information as its covariance, whichever one was chosen."""
+    if fit.covariance.kind == "nonrobust":
+        return fit.estimate
+    return refit(fit, fit.spec.columns, fit.spec.fixed)
+
+
 def with_covariance(fit: Fit, cov_type: str, options: Mapping[str, Any]) -> Fit:
     sampling, groups = fit.spec.weight_type == "sampling", options.get("groups")
     if cov_type == "nonrobust":
@@ -47,7 +57,10 @@ def with_covariance(fit: Fit, cov_type: str, options: Mapping[str, Any]) -> Fit:
         replicates = options.get("replicates", 1000)
         root, failed = bootstrap_root(fit, replicates, options.get("seed", 0), groups)
         description = f"from {replicates - failed} bootstrap replicates"
-        description += "" if groups is None else f" of the clusters{named}"
+        if groups is not None:
+            description += f" of the clusters{named}"
+            labels = fit.observations.clustered(groups).collect(lambda chunk: chunk[1])
+            n_units = len(np.unique(np.concatenate(labels)))
         if failed:
             alerts += (
                 f"{failed} of {replicates} bootstrap replicates were separated, lost a rare level "
@@ -68,9 +81,7 @@ def with_covariance(fit: Fit, cov_type: str, options: Mapping[str, Any]) -> Fit:
     df = math.inf
     if sampling:
         # As survey::svyglm counts them, for the largest of the equations.
-        estimated = [len(columns) for columns in fit.spec.columns] - fit.estimate.aliased.sum(
-            axis=1
-        )
+        estimated = list(map(len, fit.spec.columns)) - fit.estimate.aliased.sum(axis=1)
         df = max(1.0, float(n_units - estimated.max()))
     covariance = Covariance(cov_type, description, df, dict(options))
     return replace(

@@ -11,26 +11,19 @@ import numpy as np
 import pandas as pd
 
 from mlogit_stats.core.arrays import Floats
-from mlogit_stats.core.estimate import Estimate
 from mlogit_stats.core.family import Family, Want
 from mlogit_stats.core.matrix import Matrix
 from mlogit_stats.core.pieces import LocalPieces, slices
 from mlogit_stats.core.threads import single_blas_thread
 from mlogit_stats.errors import DataError, strict_keywords
-from mlogit_stats.fitting.fit import Fit, refit
+from mlogit_stats.fitting.fit import Fit
 from mlogit_stats.formula import Sample
+from mlogit_stats.inference.covariance import model_based
 from mlogit_stats.inference.leverage import predictor_covariances, row_matrices, standardized
 
 MOST_DFBETAS = 250_000_000
 _WORKING_NUMBERS = 1 << 17
 _INDISPENSABLE = 1e6  # (I − W M)⁻¹ beyond this: without the row a parameter has no estimate
-
-
-def model_based(fit: Fit) -> Estimate:
-    """The estimate with the inverse information as its covariance, whichever one was chosen."""
-    if fit.covariance.kind == "nonrobust":
-        return fit.estimate
-    return refit(fit, fit.spec.columns, fit.spec.fixed)
 
 
 class Influence:
@@ -98,6 +91,7 @@ class Influence:
                 "cooks_distance sums them up in one number a row."
             )
         finite = np.isfinite(estimate.limits.flat[spec.cells])
+        finite &= estimate.root[spec.cells].any(axis=1)  # a share on its boundary does not move
         root = np.where(finite[:, None], estimate.root[spec.cells], 0)
         if in_errors:
             root[finite] /= np.linalg.norm(root[finite], axis=1, keepdims=True)

@@ -14,9 +14,8 @@ from mlogit_stats.core.newton import cholesky, solve
 from mlogit_stats.core.threads import single_blas_thread
 from mlogit_stats.errors import ConvergenceWarning, listing, suggestion, warn
 from mlogit_stats.fitting.fit import Fit, refit
-from mlogit_stats.inference.anova import columns_without
 from mlogit_stats.inference.quantity import check_alpha, critical_value
-from mlogit_stats.inference.restrictions import is_regular, require_maximum
+from mlogit_stats.inference.restrictions import columns_without, is_regular, require_maximum
 from mlogit_stats.progress import progress
 
 _LARGEST_SHARE = 1 - 1e-6

@@ -1,7 +1,7 @@
 """The maximum of a fit's objective with some of its coefficients held."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -13,6 +13,7 @@ from mlogit_stats.core.likelihood import Likelihood, Local
 from mlogit_stats.core.threads import single_blas_thread
 from mlogit_stats.errors import ConvergenceWarning, DataError, warn
 from mlogit_stats.fitting.fit import Fit, refit
+from mlogit_stats.fitting.specification import Specification
 from mlogit_stats.inference.statistics import chi2_p, require_likelihood
 
 _GAIN_LEFT = 1e-7  # in the deviance; the solver's last correction then removes most of it
@@ -51,6 +52,13 @@ def is_regular(fit: Fit) -> bool:
     estimate = fit.estimate
     plain = fit.penalty is None and not fit.spec.scheme.guessing
     return plain and estimate.cone is None and estimate.converged
+
+
+def columns_without(spec: Specification, cells: Iterable[int]) -> list[Ints]:
+    """Each equation's columns, less these flat coefficients."""
+    kept = np.ones(spec.fixed.shape, dtype=bool)
+    kept.flat[list(cells)] = False
+    return [columns[keep[columns]] for columns, keep in zip(spec.columns, kept, strict=True)]
 
 
 def height(fit: Fit, columns: Sequence[Ints]) -> Height:

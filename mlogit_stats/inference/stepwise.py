@@ -13,9 +13,10 @@ from mlogit_stats.errors import DataError, FormulaError, check_choice, listing, 
 from mlogit_stats.fitting.fit import Fit
 from mlogit_stats.formula import update_formula
 from mlogit_stats.formula.terms import outline_side, split_formula
-from mlogit_stats.inference.anova import Hypothesis, columns_without, term_hypotheses
+from mlogit_stats.inference.anova import Hypothesis, term_hypotheses
 from mlogit_stats.inference.restrictions import (
     Height,
+    columns_without,
     height,
     likelihood_ratio,
     require_maximum,

@@ -112,14 +112,25 @@ def _name(row: Floats, names: pd.Index) -> str:
     return " ".join(parts).removeprefix("+ ")
 
 
+def _refuse_boundary(fit: Fit, matrix: Floats) -> None:
+    """A share held at zero has no variance, which a Wald test would take for certainty."""
+    if fit.guessing is not None and fit.estimate.coef[-1, 0] == 0 and matrix[:, -1].any():
+        raise DataError(
+            "The guessing share is at its boundary, 0, where Wald's test and interval do not "
+            "hold. Leave it out; summary() has its likelihood-ratio test and profile interval."
+        )
+
+
 def t_test(fit: Fit, constraints: Any) -> ContrastTests:
     matrix, constants = read_constraints(fit, constraints)
+    _refuse_boundary(fit, matrix)
     names = [_name(row, fit.spec.names) for row in matrix]
     return ContrastTests(fit, Contrasts(fit.spec.contrasts(matrix)), np.ravel(constants), names)
 
 
 def wald_test(fit: Fit, constraints: Any, use_f: bool | None = None) -> JointTest:
     matrix, constants = read_constraints(fit, constraints)
+    _refuse_boundary(fit, matrix)
     test = joint_test(fit, fit.spec.contrasts(matrix), np.ravel(constants), use_f)
     if math.isnan(test.statistic):
         involved = fit.spec.names[matrix.any(axis=0)]

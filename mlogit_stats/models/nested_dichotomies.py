@@ -17,6 +17,11 @@ class NestedDichotomies(Model):
     `tree` is as for `Tree`, and the other arguments are those of `Softmax`.
     """
 
+    # A tree with another link at its splits changes only these.
+    _title = "Nested dichotomies"
+    _family = DichotomiesFamily
+    _log_odds = True
+
     @strict_keywords
     def __init__(
         self,
@@ -96,7 +101,7 @@ class NestedDichotomies(Model):
     ) -> Scheme:
         tree, labels = Tree(tree), response.labels
         tree.check_covers(labels, response.name)
-        family = DichotomiesFamily(
+        family = cls._family(
             [
                 ([labels.index(k) for k in split.first], [labels.index(k) for k in split.second])
                 for split in tree.splits
@@ -104,5 +109,5 @@ class NestedDichotomies(Model):
         )
         own_side = {name: position for position, name in enumerate(formulas, start=1)}
         sides = tuple(own_side.get(split.name, 0) for split in tree.splits)
-        scheme = Scheme("Nested dichotomies", family, tree.splits, sides, tree=tree)
+        scheme = Scheme(cls._title, family, tree.splits, sides, tree=tree, log_odds=cls._log_odds)
         return scheme.with_guessing(guessing)
