@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from mlogit_stats.core.arrays import Floats, Ints
-from mlogit_stats.core.family import SAFE_EXPONENT, Family, RowDerivatives, Want
+from mlogit_stats.core.family import SAFE_EXPONENT, Family, RowDerivatives, Want, column_sums
 
 
 class DichotomiesFamily(Family):
@@ -33,13 +33,14 @@ class DichotomiesFamily(Family):
 
     def derivatives(self, eta: Floats, outcome: Ints, want: Want) -> RowDerivatives:
         branch = self._branches.take(outcome, axis=1)
-        first, reached = branch > 0, branch != 0
-        value = None
-        if Want.VALUE in want:
-            value = np.where(reached, self.log_branch(eta * branch), 0).sum(axis=0)
-
-        q = np.exp(np.minimum(eta, SAFE_EXPONENT, out=eta), out=eta)
+        first, reached = (branch > 0).astype(eta.dtype), (branch != 0).astype(eta.dtype)
+        # Past the safe exponent, log(1 + exp(λ)) is λ itself, so the excess can be set aside.
+        capped = np.minimum(eta, SAFE_EXPONENT)
+        value = eta * first - (eta - capped) * reached if Want.VALUE in want else None
+        q = np.exp(capped, out=capped)
         denominator = q + 1
+        if value is not None:
+            value = column_sums(value - np.log(denominator) * reached)
         q /= denominator
         q *= reached
         curvature = np.divide(q, denominator, out=denominator) if Want.CURVATURE in want else None

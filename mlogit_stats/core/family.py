@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from enum import Flag, auto
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
@@ -9,7 +10,15 @@ from scipy.special import expit
 
 from mlogit_stats.core.arrays import Flags, Floats, Ints
 
-SAFE_EXPONENT = 600.0  # exp() of less than this cannot overflow, even when summed
+SAFE_EXPONENT = 80.0  # exp() of less than this cannot overflow, even summed in single precision
+
+
+def column_sums(values: Floats) -> Floats:
+    """The sum over a few equations: BLAS is quicker at this than NumPy's own reduction."""
+    return values[0] if len(values) == 1 else _ones(len(values), values.dtype).dot(values)
+
+
+_ones = cache(np.ones)
 
 
 class Want(Flag):
@@ -18,6 +27,7 @@ class Want(Flag):
     SCORE = 0
     VALUE = auto()
     CURVATURE = auto()
+    ROUGH = auto()  # single precision will do: it halves the cost of the early steps
     ALL = VALUE | CURVATURE
 
 

@@ -34,7 +34,7 @@ class _Penalized:
             return Local(-np.inf, np.full_like(score, np.nan), information)
 
         inverse = cho_solve((factor, True), np.eye(len(factor)))
-        blocks = pair_blocks(family, self.model.lift_both(inverse))
+        blocks = pair_blocks(family.pairs, self.model.lift_both(inverse))
         gradient = self.likelihood.blocks.total(lambda b: _gradient(family, b, coef, blocks))
         return Local(value + np.log(factor.diagonal()).sum(), score + gradient.ravel(), information)
 

@@ -48,8 +48,12 @@ class Likelihood:
     def __call__(self, coef: Floats, want: Want) -> Local:
         """At `coef` (equations × columns); the score and information are over its flat form."""
         family, direction = self.family, self.direction
+        rough = Want.ROUGH in want and direction is None  # a limit needs its ties exact
+        coef = coef.astype(np.float32) if rough else coef
 
         def block_sums(block: Block) -> tuple[float, Floats, Floats | None]:
+            if rough:
+                block = Block(block.x.in_single_precision(), block.outcome, block.weights)
             value, score, curvature = row_derivatives(family, block, coef, want, direction)
             if block.weights is not None:
                 for array in (value, score, curvature):
@@ -63,7 +67,7 @@ class Likelihood:
 
         value, score, grams = self.blocks.total(block_sums)
         information = _NOT_WANTED if grams is None else assemble(family.pairs, grams)
-        return Local(float(value), score.ravel(), information)
+        return Local(float(value), score.ravel().astype(float), information)
 
 
 def row_derivatives(
@@ -76,11 +80,11 @@ def row_derivatives(
     return family.derivatives(eta, block.outcome, want)
 
 
-def pair_blocks(family: Family, whole: Floats) -> Floats:
-    """The blocks, at the family's pairs of equations, of a matrix over all coefficients."""
-    size = len(whole) // family.n_equations
-    first, second = family.pairs
-    return whole.reshape(-1, size, family.n_equations, size)[first, :, second]
+def pair_blocks(pairs: Ints, whole: Floats) -> Floats:
+    """The blocks, at these pairs of equations, of a matrix over all coefficients."""
+    n_equations = pairs.max() + 1
+    size = len(whole) // n_equations
+    return whole.reshape(n_equations, size, n_equations, size)[pairs[0], :, pairs[1]]
 
 
 def assemble(pairs: Ints, grams: Floats) -> Floats:

@@ -1,13 +1,15 @@
 """The design on a block of rows, and the products that a fit needs of it."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
-from scipy.sparse import csr_array
+from numpy.lib.stride_tricks import as_strided
+from scipy.sparse import csc_array, csr_array
 
 from mlogit_stats.core.arrays import Floats
 
-_CACHED_NUMBERS = 1 << 20  # column products are formed in pieces of this size, to stay in cache
+_CACHED_NUMBERS = 1 << 17  # column products are formed in pieces of this size, to stay in cache
 
 
 @dataclass(frozen=True)
@@ -21,8 +23,17 @@ class Matrix:
     def n_rows(self) -> int:
         return self.dense.shape[1]
 
+    @cached_property
+    def _transposed(self) -> csc_array:
+        """A view of the sparse columns; making it costs more than a small product does."""
+        assert self.sparse is not None
+        return self.sparse.T
+
     def take(self, rows: np.ndarray) -> "Matrix":
         return Matrix(self.dense[:, rows], None if self.sparse is None else self.sparse[rows])
+
+    def in_single_precision(self) -> "Matrix":
+        return Matrix(self.dense.astype(np.float32), self.sparse)
 
     def __abs__(self) -> "Matrix":
         return Matrix(abs(self.dense), None if self.sparse is None else abs(self.sparse))
@@ -47,7 +58,7 @@ class Matrix:
         dense = weights @ self.dense.T
         if self.sparse is None:
             return dense
-        sparse = (self.sparse.T @ weights.T).T
+        sparse = (self._transposed @ weights.T).T
         return np.hstack([dense, sparse if isinstance(sparse, np.ndarray) else sparse.toarray()])
 
     def quadratic_forms(self, matrices: Floats) -> Floats:
@@ -83,7 +94,7 @@ class Matrix:
         size = split + self.sparse.shape[1]
         grams = np.empty((len(weights), size, size))
         grams[:, :split, :split] = dense
-        by_row, weighted = np.ascontiguousarray(self.dense.T), self.sparse.T.tocsr()
+        by_row, weighted = np.ascontiguousarray(self.dense.T), self._transposed.tocsr()
         values = weighted.data
         for gram, weight in zip(grams, weights, strict=True):
             weighted.data = values * weight[weighted.indices]
@@ -94,23 +105,28 @@ class Matrix:
 
 
 def _grams_by_column_products(x: Floats, weights: Floats) -> Floats:
-    """One matrix product of all the weightings with the distinct products of two columns."""
+    """One matrix product of all the weightings with the distinct products of two columns.
+
+    Column j times column j + k, round a ring, covers every pair with k up to half the columns.
+    That makes all the products one multiplication of long, contiguous runs.
+    """
     size, n_rows = x.shape
-    n_products = size * (size + 1) // 2
-    width = max(1, min(n_rows, _CACHED_NUMBERS // n_products))
-    products = np.empty((n_products, width))
-    packed = np.zeros((len(weights), n_products))
+    n_shifts = size // 2 + 1
+    width = max(1, min(n_rows, max(256, _CACHED_NUMBERS // (size * n_shifts))))
+    ring, products = np.zeros((size + n_shifts, width)), np.empty((n_shifts * size, width))
+    shifted = as_strided(ring, (n_shifts, size * width), ring.strides, writeable=False)
+    packed = np.zeros((len(weights), n_shifts * size))
     for start in range(0, n_rows, width):
-        part = x[:, start : start + width]
-        used, filled = products[:, : part.shape[1]], 0
-        for column in range(size):
-            np.multiply(part[column:], part[column], out=used[filled : filled + size - column])
-            filled += size - column
-        packed += weights[:, start : start + width] @ used.T
+        used = min(width, n_rows - start)
+        ring[:size, :used] = x[:, start : start + used]
+        ring[size:] = ring[:n_shifts]
+        np.multiply(shifted, shifted[0], out=products.reshape(shifted.shape))
+        packed += weights[:, start : start + used] @ products[:, :used].T
 
     columns = np.arange(size)
-    low, high = np.minimum.outer(columns, columns), np.maximum.outer(columns, columns)
-    return packed[:, low * (2 * size - low - 1) // 2 + high]
+    shift = (columns - columns[:, None]) % size
+    places = np.where(shift < n_shifts, shift * size + columns[:, None], -1)
+    return packed[:, np.maximum(places, places.T)]
 
 
 def _grams_by_weighting(x: Floats, weights: Floats) -> Floats:

@@ -13,6 +13,7 @@ from mlogit_stats.core.likelihood import Local
 Objective = Callable[[Floats, Want], Local]
 
 _LAST_STEP = 1e-5  # under separation the decrement vanishes but the steps do not
+_ROUGH = 3e7  # times the tolerance: the decrement down to which single precision is enough
 
 
 @dataclass(frozen=True)
@@ -52,7 +53,7 @@ class Newton:
     def maximize(self, objective: Objective, point: Floats, guess: Floats | None = None) -> Maximum:
         """Climb from `point`; `guess` is an approximation to the information."""
         if guess is not None and self.spare_hessians:
-            score = objective(point, Want.SCORE).score
+            score = objective(point, Want.ROUGH).score
             point = self._quasi_newton(objective, point, score, cholesky(guess)[0])
 
         here, last_length, iteration = objective(point, Want.ALL), np.inf, 0
@@ -105,7 +106,8 @@ class Newton:
                 return point + step
             if abs(step).max() > 10:
                 break
-            new_score = objective(point + step, Want.SCORE).score
+            want = Want.ROUGH if score @ step > _ROUGH * self.tolerance else Want.SCORE
+            new_score = objective(point + step, want).score
             new_size, change = new_score @ solve(factor, new_score), score - new_score
             if not step @ change > 0:
                 break

@@ -3,7 +3,7 @@
 import numpy as np
 
 from mlogit_stats.core.arrays import Floats, Ints
-from mlogit_stats.core.family import SAFE_EXPONENT, Family, RowDerivatives, Want
+from mlogit_stats.core.family import SAFE_EXPONENT, Family, RowDerivatives, Want, column_sums
 
 
 class SoftmaxFamily(Family):
@@ -12,6 +12,7 @@ class SoftmaxFamily(Family):
     def __init__(self, n_outcomes: int, reference: int) -> None:
         self.reference = reference
         self.others = np.array([k for k in range(n_outcomes) if k != reference], dtype=np.int16)
+        self._column = self.others[:, None]
         self.pairs = np.array(np.triu_indices(n_outcomes - 1))
         first, second = np.triu_indices(n_outcomes, 1)
         outcomes = np.eye(n_outcomes)
@@ -35,24 +36,20 @@ class SoftmaxFamily(Family):
         return odds
 
     def derivatives(self, eta: Floats, outcome: Ints, want: Want) -> RowDerivatives:
-        chosen = outcome == self.others[:, None]
-        reference_eta: Floats | float = 0.0
-        if eta.max(initial=0) > SAFE_EXPONENT:
-            reference_eta = -eta.max(axis=0, initial=0)
-            eta += reference_eta
-
-        value = None
+        chosen = (outcome == self._column).astype(eta.dtype)
+        value, reference_odds = None, 1.0
         if Want.VALUE in want:
-            value = (eta * chosen).sum(axis=0)
-            if isinstance(reference_eta, np.ndarray):
-                value += reference_eta * (outcome == self.reference)
+            value = column_sums(eta * chosen)
+        if eta.max(initial=0) > SAFE_EXPONENT:
+            largest = eta.max(axis=0, initial=0)
+            eta -= largest
+            value, reference_odds = None if value is None else value - largest, np.exp(-largest)
+
         p = np.exp(eta, out=eta)
-        denominator = p.sum(axis=0)
-        denominator += np.exp(reference_eta)
+        denominator = column_sums(p) + reference_odds
         if value is not None:
             value -= np.log(denominator)
         p /= denominator
-
         curvature = self._curvature(p) if Want.CURVATURE in want else None
         return RowDerivatives(value, np.subtract(chosen, p, out=p), curvature)
 

@@ -18,10 +18,10 @@ def check_outcomes(response: Response) -> None:
 
 def check_size(spec: Specification) -> None:
     if spec.fixed.size > MOST_COEFFICIENTS:
-        terms = (term for side in spec.sides for term in side.terms)
+        terms = (term for side in spec.sides for term in (*side.terms, *side.coded_groups))
         widest = max(terms, key=lambda term: len(term.columns))
         raise DataError(
             f"This model has {spec.fixed.size:,} coefficients, and the limit is "
-            f"{MOST_COEFFICIENTS:,}. Its widest term, {widest.name!r}, takes "
+            f"{MOST_COEFFICIENTS:,}. Its widest term, {spec.design.columns[widest.columns[0]].term!r}, takes "
             f"{len(widest.columns):,} columns: merge its rare levels, or leave it out."
         )

@@ -7,6 +7,7 @@ from typing import Any
 import pandas as pd
 
 from mlogit_stats.core.arrays import Ints
+from mlogit_stats.core.threads import map_in_threads
 from mlogit_stats.errors import DataError, FormulaError
 from mlogit_stats.formula import text_checks
 from mlogit_stats.formula.factors import Factor, Variable, evaluating, variables_of, width_of
@@ -19,6 +20,7 @@ from mlogit_stats.formula.values import TRUTH, Label, Values, as_labels, is_trut
 GROUP = "(1 | )"
 OUTCOME = "~"
 NOMINAL_USES = {*MAKES_LABELS, GROUP, "relevel", "interaction"}
+_THREADED_ROWS = 50_000
 _FEWEST_IDENTIFIERS = 50
 
 
@@ -41,8 +43,11 @@ def uses_in_plan(plan: Plan, outcomes: bool = True) -> dict[str, set[str]]:
 
 def read_variables(plan: Plan, rows: Ints | None) -> dict[str, tuple[Values, str]]:
     """Each column that the plan uses, and how it was held."""
-    uses = uses_in_plan(plan)
-    return {name: _read_variable(plan.frame, name, rows, used) for name, used in uses.items()}
+    uses, frame = uses_in_plan(plan), plan.frame
+    # Arrow and polars factorize text without the interpreter's lock.
+    apply = map_in_threads if len(frame) >= _THREADED_ROWS else map
+    read = apply(lambda name: _read_variable(frame, name, rows, uses[name]), list(uses))
+    return dict(zip(uses, read, strict=True))
 
 
 def _read_variable(

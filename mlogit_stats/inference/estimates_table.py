@@ -35,7 +35,9 @@ def by_outcome(
     """A long table from values that run through the outcomes for each labelled row."""
     n_outcomes = len(spec.labels)
     shown = spec.shown_outcomes
-    numbers = {name: v.reshape(-1, n_outcomes)[:, shown].ravel() for name, v in values.items()}
+    numbers = {
+        name: v[shown[0] :: n_outcomes] if len(shown) == 1 else v for name, v in values.items()
+    }
     n_rows = len(values["estimate"]) // n_outcomes
 
     taken = {"outcome", *numbers}
@@ -45,4 +47,4 @@ def by_outcome(
         for name, column in labels.items()
     }
     columns["outcome"] = pd.Index(spec.labels).take(np.tile(shown, n_rows))
-    return pd.DataFrame(columns | numbers)
+    return pd.DataFrame(columns | numbers, copy=False)

@@ -11,7 +11,7 @@ from mlogit_stats.fitting.fit import Fit
 from mlogit_stats.formula import Sample
 from mlogit_stats.inference.estimates_table import EstimatesTable, by_outcome
 from mlogit_stats.inference.prediction import read_rows
-from mlogit_stats.inference.probabilities import LogOdds, RowProbabilities
+from mlogit_stats.inference.probabilities import LogOdds, PredictorSpread, RowProbabilities
 from mlogit_stats.inference.quantity import LOGISTIC, Quantity, summarize
 
 _WORKING_NUMBERS = 1 << 19
@@ -26,12 +26,13 @@ def summarize_probabilities(fit: Fit, quantity: Quantity, alpha: float) -> dict[
 def get_prediction(fit: Fit, newdata: Any) -> EstimatesTable:
     spec, n_outcomes = fit.spec, len(fit.spec.labels)
     sample, complete, index = read_rows(fit, newdata)
-    per_row = n_outcomes * (fit.estimate.root.shape[1] if fit.draws is None else len(fit.draws))
+    per_row = n_outcomes * (2 * n_outcomes if fit.draws is None else len(fit.draws))
     chunks = LocalPieces(slices(len(sample), max(4, _WORKING_NUMBERS // per_row)), sample.take)
+    spread = PredictorSpread(fit.estimate, spec.design.matrix(sample.take(slice(200))))
 
     def frame_for(alpha: float) -> pd.DataFrame:
         def of_chunk(chunk: Sample) -> dict[str, Floats]:
-            rows = RowProbabilities(spec.family, spec.design.matrix(chunk), fitted=newdata is None)
+            rows = RowProbabilities(spec.family, spec.design.matrix(chunk), spread, newdata is None)
             return summarize_probabilities(fit, rows, alpha)
 
         parts, values = chunks.collect(of_chunk), {}

@@ -4,6 +4,7 @@ import numpy as np
 
 from mlogit_stats.core.arrays import Floats, Ints
 from mlogit_stats.core.estimate import Estimate
+from mlogit_stats.core.likelihood import pair_blocks
 from mlogit_stats.core.matrix import Matrix
 from mlogit_stats.core.scaling import Scaling
 
@@ -25,6 +26,5 @@ def row_matrices(pairs: Ints, values: Floats) -> Floats:
 
 def predictor_covariances(x: Matrix, covariance: Floats, n_equations: int) -> Floats:
     """Each row's covariance of its linear predictors; times its curvature, its hat matrix."""
-    pairs, width = np.array(np.triu_indices(n_equations)), len(covariance) // n_equations
-    blocks = covariance.reshape(n_equations, width, n_equations, width)[pairs[0], :, pairs[1]]
-    return row_matrices(pairs, x.quadratic_forms(blocks))
+    pairs = np.array(np.triu_indices(n_equations))
+    return row_matrices(pairs, x.quadratic_forms(pair_blocks(pairs, covariance)))

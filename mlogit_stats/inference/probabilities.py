@@ -9,15 +9,23 @@ import numpy as np
 from mlogit_stats.core.arrays import Floats
 from mlogit_stats.core.estimate import Estimate
 from mlogit_stats.core.family import Family
+from mlogit_stats.core.likelihood import pair_blocks
 from mlogit_stats.core.matrix import Matrix
 from mlogit_stats.core.pieces import LocalPieces, Pieces
 from mlogit_stats.inference.prediction import draw_batches, drawn_predictors
 from mlogit_stats.inference.quantity import Quantity
 
+_CERTAIN = 1 - 1e-6
+
 
 def _gradient(family: Family, estimate: Estimate, x: Matrix, fitted: bool) -> tuple[Floats, Floats]:
     eta, unknown = estimate.predictors(family, x, fitted=fitted)
     values, gradient = family.probability_gradient(eta)
+    if values.max(initial=0) > _CERTAIN:
+        # Near 1 a probability's own derivative is lost to rounding, but the others' are not.
+        outcomes, rows = np.nonzero(values > _CERTAIN)
+        gradient[outcomes, :, rows] = 0
+        gradient[outcomes, :, rows] = -gradient[:, :, rows].sum(axis=0).T
     return values if unknown is None else np.where(unknown, np.nan, values), gradient
 
 
@@ -27,22 +35,45 @@ def _drawn(family: Family, draws: Floats, x: Matrix) -> Floats:
     return values.reshape(len(values), len(draws), x.n_rows)
 
 
+class PredictorSpread:
+    """The covariance of any row's linear predictors.
+
+    It is held about the mean of some typical rows: about a far origin it would be all rounding.
+    """
+
+    def __init__(self, estimate: Estimate, typical: Matrix) -> None:
+        self._centre = typical.dense.sum(axis=1, keepdims=True) / max(typical.n_rows, 1)
+        self._centre[0] = 0
+        root = estimate.root.reshape(*estimate.coef.shape, estimate.root.shape[1]).copy()
+        root[:, 0] += self._centre[:, 0] @ root[:, : len(self._centre)]
+        root = root.reshape(estimate.root.shape)
+        self._pairs = np.array(np.triu_indices(len(estimate.coef)))
+        self._blocks = pair_blocks(self._pairs, root @ root.T)
+
+    def errors(self, x: Matrix, gradient: Floats) -> Floats:
+        """The standard errors of functions with this gradient (functions × equations × rows)."""
+        forms = Matrix(x.dense - self._centre, x.sparse).quadratic_forms(self._blocks)
+        covariances = np.empty((gradient.shape[1], *gradient.shape[1:]))
+        covariances[*self._pairs] = covariances[*self._pairs[::-1]] = forms
+        # Scaled first, as the square of a tiny probability's derivative would underflow.
+        size = np.maximum(abs(gradient).max(axis=1), 1e-300)
+        unit = gradient / size[:, None]
+        variances = np.einsum("ken,ken->kn", np.einsum("efn,kfn->ken", covariances, unit), unit)
+        return size * np.sqrt(np.maximum(variances, 0))
+
+
 @dataclass(frozen=True)
 class RowProbabilities(Quantity):
-    """Every outcome's probability, row after row."""
+    """Every outcome's probability, row after row. Only their errors are kept, not covariances."""
 
     family: Family
     x: Matrix
+    spread: PredictorSpread
     fitted: bool = False
 
     def linearize(self, estimate: Estimate) -> tuple[Floats, Floats]:
         values, gradient = _gradient(self.family, estimate, self.x, self.fitted)
-        n_equations, width = estimate.coef.shape
-        root = estimate.root.reshape(n_equations, width, -1)
-        moves = self.x.times(root.swapaxes(1, 2).reshape(-1, width))
-        moves = np.ascontiguousarray(moves.T).reshape(self.x.n_rows, n_equations, root.shape[2])
-        deviations = np.ascontiguousarray(gradient.transpose(2, 0, 1)) @ moves
-        return values.T.ravel(), deviations.reshape(values.size, root.shape[2])
+        return values.T.ravel(), self.spread.errors(self.x, gradient).T.reshape(-1, 1)
 
     def sample(self, draws: Floats) -> Floats:
         return _drawn(self.family, draws, self.x).transpose(1, 2, 0).reshape(len(draws), -1)
@@ -125,22 +156,18 @@ class LogOdds(Quantity):
 
     def _log_odds(self, values: Floats) -> tuple[Floats, Floats]:
         """Also 1 − p, which for the likeliest outcome is best found by adding the others."""
-        sets = values.reshape(-1, self.n_outcomes)
-        likely = sets > 0.5
-        others = np.where(likely, 0, sets).sum(axis=1, keepdims=True)
-        rest = np.where(likely & (others < 0.25), others, 1 - sets).reshape(values.shape)
+        sets, rest = values.reshape(-1, self.n_outcomes), (1 - values).ravel()
+        certain = np.flatnonzero(values > _CERTAIN)
+        rest[certain] = np.where(sets > 0.5, 0, sets)[certain // self.n_outcomes].sum(axis=1)
+        rest = np.where(np.isnan(rest), 1 - values.ravel(), rest).reshape(values.shape)
         with np.errstate(divide="ignore"):
             return np.log(values) - np.log(rest), rest
 
     def linearize(self, estimate: Estimate) -> tuple[Floats, Floats]:
         values, deviations = self.probabilities.linearize(estimate)
         log_odds, rest = self._log_odds(values)
-        sets = deviations.reshape(len(values) // self.n_outcomes, self.n_outcomes, -1)
-        rows, outcomes = np.divmod(np.flatnonzero(rest < 1e-6), self.n_outcomes)
-        sets[rows, outcomes] = 0
-        sets[rows, outcomes] = -sets[rows].sum(axis=1)
         with np.errstate(divide="ignore", invalid="ignore"):
-            return log_odds, sets.reshape(deviations.shape) / (values * rest)[:, None]
+            return log_odds, deviations / (values * rest)[:, None]
 
     def sample(self, draws: Floats) -> Floats:
         return self._log_odds(self.probabilities.sample(draws))[0]
