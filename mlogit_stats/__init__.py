@@ -18,6 +18,7 @@ from mlogit_stats.models.ranking import rank_trees
 from mlogit_stats.models.softmax import Softmax
 from mlogit_stats.results.comparison import compare
 from mlogit_stats.results.likelihood import Results
+from mlogit_stats.results.posterior import BayesResults
 from mlogit_stats.results.side_by_side import table
 
 __version__ = "0.1.0"
@@ -28,6 +29,7 @@ logit = Logit.from_formula
 
 __all__ = [
     "AliasingWarning",
+    "BayesResults",
     "ConvergenceWarning",
     "DataError",
     "DataWarning",

@@ -8,8 +8,6 @@ from mlogit_stats.core.arrays import Floats
 
 # As Vehtari et al. (2021), "Rank-normalization, folding, and localization", recommend.
 MOST_R_HAT, LEAST_ESS = 1.01, 400
-# The largest R-hat of hundreds passes 1.01 by chance, however well the chains have mixed.
-MANY, MOST_R_HAT_OF_MANY = 100, 1.02
 
 
 def diagnose(draws: Floats, chains: int) -> dict[str, Floats]:
@@ -36,10 +34,9 @@ def sampling_faults(posterior: Posterior, names: list[str]) -> list[str]:
             f"above {posterior.target_accept:g}, or lower prior_scale."
         )
     signs, r_hat = [], np.nan_to_num(posterior.r_hat, nan=np.inf, posinf=np.inf)
-    most = MOST_R_HAT_OF_MANY if len(names) > MANY else MOST_R_HAT
-    if r_hat.max() > most:
+    if r_hat.max() > MOST_R_HAT:
         worst = names[r_hat.argmax()]
-        signs.append(f"R-hat is {r_hat.max():.3f} for {worst} (it should be {most} at most)")
+        signs.append(f"R-hat is {r_hat.max():.3f} for {worst} (it should be {MOST_R_HAT} at most)")
     ess = np.nan_to_num(np.minimum(posterior.ess_bulk, posterior.ess_tail))
     if ess.min() < LEAST_ESS:
         signs.append(

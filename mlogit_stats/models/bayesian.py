@@ -41,6 +41,7 @@ class Bayesian:
             run again at 0.95 and then 0.995.
         """
         observations = present(self.observations)
+        observations.require_in_memory("fit_bayes")
         fit = fit_posterior(observations, draws, tune, chains, seed, prior_scale, target_accept)
         for message, category in alerts(fit):
             warn(message, category)
