@@ -30,7 +30,7 @@ plugins:
             docstring_style: numpy
             docstring_section_style: list
             force_inspection: true  # some properties are made at import
-            extensions: [docs/tools/parameters.py]
+            extensions: [docs/tools/docstrings.py]
             inherited_members: true
             filters: ["!^_"]
             show_root_heading: true
