@@ -79,7 +79,9 @@ class Estimate:
         if cone is not None:
             cells = np.eye(self.coef.size)
             signs = replace(self, aliases=()).contrast_signs(mix(cells)).reshape(self.coef.shape)
-            cone = replace(cone, span=mix(cone.span), raw_span=mix(cone.raw_span), signs=signs)
+            raw_span = mix(cone.raw_span)
+            raw_span[signs == 0] = 0  # what is left of directions that cancel is only rounding
+            cone = replace(cone, span=mix(cone.span), raw_span=raw_span, signs=signs)
         return replace(self, coef=mix(self.coef), root=mix(self.root), cone=cone, information=None)
 
     def row_signs(self, x: Matrix, contrasts: Floats) -> Floats:

@@ -114,8 +114,9 @@ class GuessingSearch:
         from scipy.optimize import brentq
 
         def excess(share: float) -> float:
-            # The end inside keeps its sign even if `start` leads there to a lower maximum.
-            return -1 if share == inside else _root(best, self.at_share(share, start)) - _USUAL_ROOT
+            if share in (inside, outside):  # `start` may lead there to another maximum
+                return -1 if share == inside else 1
+            return _root(best, self.at_share(share, start)) - _USUAL_ROOT
 
         return float(brentq(excess, inside, outside, rtol=1e-5))
 

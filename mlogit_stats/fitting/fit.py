@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -36,6 +36,7 @@ class Facts:
     null_rank: int
     binomial_constant: float = 0.0  # these two are zero but for `Specification.grouped_binomial`
     saturated_loglik: float = 0.0
+    penalized_null: float = math.nan  # the null model's maximum under the fit's own penalty
 
 
 @dataclass(frozen=True)
@@ -99,6 +100,9 @@ def fit_likelihood(observations: Observations, penalty: str | None, maxiter: int
     problem, facts = observations.problem, gather_facts(observations)
     if not spec.scheme.guessing:
         estimate = maximize(problem, spec, penalty, spec.columns, spec.fixed, maxiter=maxiter)
+        if penalty:
+            null = maximize(problem, spec, penalty, _intercepts(spec), spec.fixed)
+            facts = replace(facts, penalized_null=null.objective if null.converged else math.nan)
         return Fit(spec, estimate, facts, observations, penalty=penalty)
 
     search = GuessingSearch(problem, spec.columns, spec.fixed, maxiter)
@@ -121,10 +125,14 @@ def refit(
     return maximize(problem, fit.spec, fit.penalty, columns, fixed, near or fit.estimate)
 
 
+def _intercepts(spec: Specification) -> list[Ints]:
+    return [np.zeros(int(side.intercept), dtype=int) for side in spec.sides]
+
+
 def gather_facts(observations: Observations) -> Facts:
     spec, problem = observations.spec, observations.problem
     totals = problem.totals
-    intercepts = [np.zeros(int(side.intercept), dtype=int) for side in spec.sides]
+    intercepts = _intercepts(spec)
     no_guessing = [np.empty(0, dtype=int)] * (len(spec.columns) - len(intercepts))
     shares_are_free = not (spec.fixed.any() or isinstance(spec.scheme.guessing, float))
     if shares_are_free and all(side.intercept for side in spec.sides):

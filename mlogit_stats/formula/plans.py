@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from mlogit_stats.core.arrays import Ints
 from mlogit_stats.errors import DataError, FormulaError
 from mlogit_stats.formula.binding import Binder
 from mlogit_stats.formula.exog import ArrayLayout, lay_out, read_exog, unused_name
@@ -42,6 +43,7 @@ class Plan:
     layout: ArrayLayout | None = None
     known_finite: set[str] = field(default_factory=set)
     learned: bool = False  # whether the programs already hold their training state
+    within: Ints | None = None  # the only positions that may be fitted
 
 
 def plan_formula(

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from mlogit_stats.core.arrays import Flags
+from mlogit_stats.core.arrays import Flags, Ints
 from mlogit_stats.errors import DataError, check_choice
 from mlogit_stats.formula import learning, response, selection
 from mlogit_stats.formula.design import Design
@@ -46,9 +46,14 @@ def prepare(
     subset: Any = None,
     missing: str = "drop",
     namespace: Mapping[str, Any],
+    within: Ints | None = None,
 ) -> Prepared:
-    """Learn a design from a formula, and from any further right-hand sides on the same rows."""
-    return _prepare(plan_formula(formula, data, other_sides, namespace), weights, subset, missing)
+    """Learn a design from a formula, and from any further right-hand sides on the same rows.
+
+    Only the positions `within` are fitted, but transforms still learn from the whole subset.
+    """
+    plan = replace(plan_formula(formula, data, other_sides, namespace), within=within)
+    return _prepare(plan, weights, subset, missing)
 
 
 def prepare_arrays(
@@ -130,6 +135,8 @@ def select_rows(plan: Plan, weights: Any, subset: Any, missing: str) -> Rows:
     if weights is not None:
         row_weights = selection.read_weights(frame, weights, rows, screen, complete)
         kept = kept & (row_weights > 0)
+    if plan.within is not None:
+        kept = kept & np.isin(positions, plan.within)
     screen.refuse_faults(kept)
     if len(outcomes) > 1 and kept.any():
         with evaluating(plan.response_name):

@@ -13,7 +13,7 @@ from mlogit_stats.core.estimate import Estimate, with_limits
 from mlogit_stats.core.family import Family
 from mlogit_stats.core.matrix import Matrix
 from mlogit_stats.core.pieces import slices
-from mlogit_stats.errors import check_choice
+from mlogit_stats.errors import DataError, check_choice
 from mlogit_stats.fitting.fit import Fit
 from mlogit_stats.fitting.observations import in_chunks, is_dask
 from mlogit_stats.fitting.specification import Specification
@@ -184,6 +184,11 @@ def simulate(fit: Fit, newdata: Any, nsim: int, seed: Any) -> pd.DataFrame:
             codes[np.isnan(values).any(axis=0)] = -1
             replicates[f"sim_{replicate}"] = _as_labels(spec, codes, pd.RangeIndex(len(index)))
         else:
+            if np.isnan(values).any():
+                raise DataError(
+                    "A separated or aliased split leaves some rows' probabilities unidentified, "
+                    "so their counts cannot be drawn. Pass newdata for one outcome a row."
+                )
             counts = random.multinomial(sizes, values.T)
             replicates[f"sim_{replicate}"] = pd.DataFrame(counts, columns=list(spec.labels))
     return pd.concat(replicates, axis=1).set_axis(index)

@@ -40,6 +40,12 @@ class _Scores:
             hat = row_matrices(self.family.pairs, curvature * unit) @ predictor_covariances(
                 block.x, self.covariance, len(score)
             )
+            high = hat[np.einsum("naa->n", hat) > 0.99]
+            if (abs(np.linalg.eigvals(high) - 1) < 1e-7).any():
+                raise DataError(
+                    "One observation alone decides a parameter, as in a level that occurs once, "
+                    'so HC3 has no value. Merge rare levels, or use cov_type="HC1".'
+                )
             score = np.linalg.solve(np.eye(len(score)) - hat, score.T[..., None])[..., 0].T
         first, second = np.triu_indices(len(score))
         return block.x.grams(score[first] * (score * (block.row_weights * unit))[second])

@@ -47,7 +47,9 @@ def fit_statistics(fit: Fit) -> dict[str, float]:
     }
     if likelihood_objection(fit):
         return statistics
-    llr = 2 * (loglik - facts.null_loglik)
+    llr = 2 * (
+        fit.estimate.objective - (facts.penalized_null if fit.penalty else facts.null_loglik)
+    )
     return statistics | {
         "llr": llr,
         "llr_pvalue": chi2_p(llr, df_model),

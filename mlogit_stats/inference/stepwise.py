@@ -4,10 +4,9 @@ import math
 from collections.abc import Callable, Iterator, Mapping
 from typing import NamedTuple
 
-import numpy as np
 import pandas as pd
 
-from mlogit_stats.core.arrays import Flags, Ints
+from mlogit_stats.core.arrays import Ints
 from mlogit_stats.core.firth import fit_firth
 from mlogit_stats.errors import DataError, FormulaError, check_choice, listing, suggestion
 from mlogit_stats.fitting.fit import Fit
@@ -78,16 +77,6 @@ def changed_formula(fit: Fit, change: str) -> str:
             "or use drop1() and fit the columns that you choose."
         )
     return update_formula(fit.spec.response.text, fit.spec.design.sides[0].text, change)
-
-
-def same_rows(fit: Fit) -> dict[str, Flags]:
-    """The model arguments that keep out the rows which this fit lost to missing values."""
-    if not fit.facts.n_dropped:
-        return {}
-    sample = fit.observations.sample
-    used = np.zeros(len(sample.frame_index), dtype=bool)
-    used[sample.positions] = True
-    return {"subset": used}
 
 
 def _terms(formula: str) -> Terms:

@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 from statsmodels.base.model import GenericLikelihoodModel
 
-from mlogit_stats.core.arrays import Floats
+from mlogit_stats.core.arrays import Floats, Ints
 from mlogit_stats.core.estimate import Estimate
 from mlogit_stats.core.family import Want
 from mlogit_stats.core.likelihood import Likelihood, Local, row_derivatives
@@ -66,6 +66,7 @@ class Model(Bayesian, Selecting, PicklesWithRows, GenericLikelihoodModel):
         data: Any,
         options: dict[str, Any],
         namespace: Mapping[str, Any] | None = None,
+        within: Ints | None = None,
         **rows: Any,
     ) -> Self:
         model = cls.__new__(cls)
@@ -80,7 +81,9 @@ class Model(Bayesian, Selecting, PicklesWithRows, GenericLikelihoodModel):
             model._set_up(learned.prepared, weight_type, options)
             model.observations = DaskObservations(model.spec, learned)
         else:
-            prepared = prepare(formula, data, other_sides=sides, namespace=model._namespace, **rows)
+            prepared = prepare(
+                formula, data, other_sides=sides, namespace=model._namespace, within=within, **rows
+            )
             model._set_up(prepared, weight_type, options)
         return model
 
@@ -95,11 +98,13 @@ class Model(Bayesian, Selecting, PicklesWithRows, GenericLikelihoodModel):
         check_size(self.spec)
         self.observations = LocalObservations(self.spec, prepared)
 
-    def with_formula(self, formula: str, data: Any, **changes: Any) -> Self:
+    def with_formula(
+        self, formula: str, data: Any, within: Ints | None = None, **changes: Any
+    ) -> Self:
         """A model of the same kind and settings, but for `changes`, on a formula and data."""
         options = {name: changes.pop(name, value) for name, value in self.options.items()}
         rows = self._row_arguments | changes
-        return self._on_formula(formula, data, options, self._namespace, **rows)
+        return self._on_formula(formula, data, options, self._namespace, within, **rows)
 
     def with_reference(self, reference: Any) -> Self:
         """The same model and rows, against another reference outcome."""

@@ -184,6 +184,8 @@ def _refuse_unknown_to_r(fit: Fit) -> None:
             "Base R and nnet cannot fit with Firth's penalty; R's brglm2 package can. "
             "To check the model and its data, use the result of a plain fit()."
         )
+    if not fit.spec.scheme.log_odds:
+        raise ValueError("The R script fits log odds, and this model has another link.")
     if fit.spec.scheme.guessing:
         raise ValueError(
             "Base R and nnet have no model with guessing. "

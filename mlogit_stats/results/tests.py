@@ -193,14 +193,17 @@ class Tests(Estimates):
         Results
             The chosen model. Its ``step_path`` has a row for each model on the way.
         """
-        rows = stepwise.same_rows(self._fit)
+        fit = self._fit
+        within = fit.observations.sample.positions if self.n_dropped else None
+
+        def model_of(formula: str) -> Any:
+            return self.model.with_formula(formula, fit.observations.data, within)
 
         def candidate(formula: str) -> Fit:
-            model = self.model.with_formula(formula, self._fit.observations.data, **rows)
-            return fit_likelihood(model.observations, self._fit.penalty, maxiter=100)
+            return fit_likelihood(model_of(formula).observations, fit.penalty, maxiter=100)
 
-        path = stepwise.step(self._fit, candidate, scope, direction, criterion)
-        chosen = self.update(path["formula"].iloc[-1], **rows)
+        path = stepwise.step(fit, candidate, scope, direction, criterion)
+        chosen = model_of(path["formula"].iloc[-1]).fit(penalty=fit.penalty)
         facts = replace(chosen._fit.facts, n_dropped=self.n_dropped)
         chosen._fit, chosen.step_path = replace(chosen._fit, facts=facts), path
         return chosen
