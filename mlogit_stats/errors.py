@@ -7,8 +7,9 @@ import inspect
 import os
 import warnings
 from collections.abc import Callable, Collection, Iterable
+from numbers import Integral
 from types import ModuleType
-from typing import ParamSpec, TypeVar
+from typing import Any, ParamSpec, TypeVar
 
 Arguments = ParamSpec("Arguments")
 Returned = TypeVar("Returned")
@@ -71,6 +72,14 @@ def check_choice(argument: str, value: object, choices: Collection[object]) -> N
         raise ValueError(f"{argument}={value!r} is not known. {suggestion(value, choices)}")
 
 
+def check_whole(argument: str, value: Any, least: int, most: int | None = None) -> None:
+    """Refuse an argument's value unless it is a whole number within these bounds."""
+    whole = isinstance(value, Integral) and not isinstance(value, bool)
+    if not (whole and least <= value <= (value if most is None else most)):
+        bounds = f"of at least {least}" if most is None else f"from {least} to {most:,}"
+        raise ValueError(f"{argument} must be a whole number {bounds}, not {value!r}.")
+
+
 def import_extra(module: str, extra: str) -> ModuleType:
     """Import an optional dependency, or say how to install it."""
     try:
@@ -90,9 +99,7 @@ def strict_keywords(function: Callable[Arguments, Returned]) -> Callable[Argumen
     def checked(*args: Arguments.args, **kwargs: Arguments.kwargs) -> Returned:
         for name in kwargs:
             if name not in known:
-                raise TypeError(
-                    f"{function.__qualname__}() has no argument {name!r}. {suggestion(name, known)}"
-                )
+                raise TypeError(f"There is no argument {name!r} here. {suggestion(name, known)}")
         return function(*args, **kwargs)
 
     return checked

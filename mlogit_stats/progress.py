@@ -10,7 +10,7 @@ def progress(description: str, steps: Iterable[Any] | None = None, total: int | 
 
     Use it in a ``with`` block, so that Ctrl-C leaves no bar behind.
     """
-    from tqdm.auto import tqdm
+    from tqdm import tqdm
 
     hidden = False if "ipykernel" in sys.modules else None  # None: unless stderr is a terminal
     return tqdm(steps, description, total, leave=False, delay=0.5, disable=hidden)

@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 from simulated import MODELS, frame
+from threadpoolctl import threadpool_info, threadpool_limits
 
 import mlogit_stats as ms
 
@@ -167,3 +168,14 @@ def test_a_cluster_that_loses_a_worker_gives_the_same_answer(tmp_path, monkeypat
             spread = ms.softmax("y ~ x + z + g", dd.read_parquet(tmp_path)).fit()
     assert len(passes) > 4
     assert_same_fit(spread, ms.softmax("y ~ x + z + g", data).fit())
+
+
+def test_blas_is_held_in_dasks_threads_and_restored():
+    def blas_threads(_=None):
+        return max(each["num_threads"] for each in threadpool_info() if each["user_api"] == "blas")
+
+    with threadpool_limits(2, "blas"):
+        model = ms.softmax("y ~ x", partitioned(DATA))
+        model.fit()
+        assert set(model.observations.chunks.collect(blas_threads)) == {1}
+        assert blas_threads() == 2

@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import replace
-from numbers import Integral, Real
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -19,7 +19,7 @@ from mlogit_stats.core.arrays import Floats
 from mlogit_stats.core.estimate import Estimate
 from mlogit_stats.core.scaling import qr_triangle
 from mlogit_stats.core.threads import single_blas_thread
-from mlogit_stats.errors import ConvergenceWarning, DataError, FormulaError
+from mlogit_stats.errors import ConvergenceWarning, DataError, FormulaError, check_whole
 from mlogit_stats.fitting.fit import Covariance, Fit, gather_facts
 from mlogit_stats.fitting.observations import Observations
 from mlogit_stats.fitting.specification import Specification
@@ -43,7 +43,7 @@ def fit_posterior(
     bayes_extra("nutpie")
     if seed is None or isinstance(seed, np.random.Generator):
         seed = np.random.default_rng(seed).integers(2**31)
-    _check_whole("seed", seed, 0)
+    check_whole("seed", seed, 0)
     random = np.random.default_rng(seed)
 
     with single_blas_thread():
@@ -123,11 +123,6 @@ def _moments(spec: Specification, draws: Floats, iterations: int) -> Estimate:
     return Estimate(mean, root, math.nan, len(spec.cells), True, int(iterations))
 
 
-def _check_whole(name: str, value: Any, least: int) -> None:
-    if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < least:
-        raise ValueError(f"{name} must be a whole number of at least {least}, not {value!r}.")
-
-
 def _check(
     spec: Specification, draws: int, tune: int, chains: int, scale: Any, target_accept: Any
 ) -> None:
@@ -139,9 +134,9 @@ def _check(
         )
     if not len(spec.cells):
         raise FormulaError("This model has no parameters to sample. Add an intercept or a term.")
-    _check_whole("draws", draws, 10)
-    _check_whole("tune", tune, 10)
-    _check_whole("chains", chains, 1)
+    check_whole("draws", draws, 10)
+    check_whole("tune", tune, 10)
+    check_whole("chains", chains, 1)
     if not (isinstance(scale, Real) and 1e-6 <= float(scale) <= 1e6):
         raise ValueError(f"prior_scale must be a number from 1e-6 to 1e6, not {scale!r}.")
     if target_accept is not None and not (

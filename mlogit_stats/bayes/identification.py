@@ -19,8 +19,8 @@ def decided_by_prior(observations: Observations) -> dict[str, tuple[str, ...]]:
         problem = replace(problem, family=problem.family.inner)
     estimate = problem.fit(columns, spec.fixed[: len(columns)])
     aliased, separated = np.zeros((2, *spec.fixed.shape), dtype=bool)
-    for alias in estimate.aliases:  # the prior shares the effect among all the columns involved
-        aliased[alias.equation] |= alias.relation != 0
+    # The prior shares an effect among all the columns involved.
+    aliased[: len(estimate.coef)] = estimate.entangled
     if estimate.cone is not None:
         separated[: len(columns)] = estimate.cone.signs != 0
     return {

@@ -1,6 +1,5 @@
 """A posterior predictive check: observed counts beside those of simulated data."""
 
-from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -9,7 +8,7 @@ from scipy.sparse import csr_array
 
 from mlogit_stats.bayes.posterior import coefficient_draws
 from mlogit_stats.core.arrays import Floats, Ints
-from mlogit_stats.errors import DataError
+from mlogit_stats.errors import DataError, check_whole
 from mlogit_stats.fitting.fit import Fit
 from mlogit_stats.fitting.trials import trials
 from mlogit_stats.inference.prediction import (
@@ -27,8 +26,7 @@ _MOST_GROUPS = 5000
 
 def predictive_check(fit: Fit, by: Any, bins: int, alpha: float, seed: Any) -> pd.DataFrame:
     check_alpha(alpha)
-    if not (isinstance(bins, Integral) and bins >= 1):
-        raise ValueError(f"bins must be a whole number of at least 1, not {bins!r}.")
+    check_whole("bins", bins, 1)
     spec, sample = fit.spec, fit.observations.sample
     sizes = row_weights(sample)
     if (sizes % 1).any():

@@ -51,12 +51,6 @@ class Standardization:
         matrix[columns == 0] = np.where(columns == 0, 1, -self.mean[columns] / self.sd[columns])
         return matrix
 
-    def to_standard(self, columns: Ints) -> Floats:
-        """The inverse of `to_raw`."""
-        matrix = np.diag(self.sd[columns])
-        matrix[columns == 0] = self.mean[columns]
-        return matrix
-
 
 def plain_columns(side: Side) -> Ints:
     """The side's columns that have the Normal prior: all but its groups' deflections."""

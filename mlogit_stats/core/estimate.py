@@ -52,6 +52,14 @@ class Estimate:
         return aliased
 
     @property
+    def entangled(self) -> Flags:
+        """The aliased coefficients, and those of the columns that they repeat."""
+        entangled = np.zeros(self.coef.shape, dtype=bool)
+        for alias in self.aliases:
+            entangled[alias.equation] |= alias.relation != 0
+        return entangled
+
+    @property
     def limits(self) -> Floats:
         """The coefficients as reported: NaN, or infinite, where they have no finite value."""
         limits = np.where(self.aliased, np.nan, self.coef)

@@ -6,11 +6,12 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import contextmanager
 from functools import cache
-from numbers import Integral
 from typing import Any, TypeVar
 
 import scipy.linalg  # noqa: F401  (its BLAS must be loaded before the controller looks)
 from threadpoolctl import ThreadpoolController
+
+from mlogit_stats.errors import check_whole
 
 Item = TypeVar("Item")
 Value = TypeVar("Value")
@@ -31,7 +32,6 @@ class _Process:
         if self.blas_limit is not None:
             self.blas_limit.restore_original_limits()
         self.blas_limit = None
-        self.blas_holders = 0
         self.lock = threading.Lock()
         self.pool = ThreadPoolExecutor(_MOST_THREADS, thread_name_prefix="mlogit_stats")
         self.this_thread = threading.local()
@@ -63,8 +63,8 @@ def set_threads(count: int | None) -> None:
     count : int or None
         None goes back to the default that `get_threads` describes.
     """
-    if count is not None and not (isinstance(count, Integral) and 1 <= count <= _MOST_THREADS):
-        raise ValueError(f"count must be None or from 1 to {_MOST_THREADS}, not {count!r}.")
+    if count is not None:
+        check_whole("count", count, 1, _MOST_THREADS)
     _process.chosen_threads = count
 
 
@@ -75,19 +75,20 @@ def _blas() -> ThreadpoolController:
 
 @contextmanager
 def single_blas_thread() -> Iterator[None]:
-    """Hold BLAS to one thread; the last holder to leave restores the user's setting."""
-    with _process.lock:
-        if _process.blas_limit is None:
-            _process.blas_limit = _blas().limit(limits=1)
-        _process.blas_holders += 1
-    try:
+    """Hold BLAS to one thread, unless that is already being done, and restore the user's setting.
+
+    threadpoolctl lets only the thread that set a limit lift it, so the hold is never handed on.
+    """
+    lock = _process.lock
+    if not lock.acquire(blocking=False):
         yield
+        return
+    try:
+        with _blas().limit(limits=1) as _process.blas_limit:
+            yield
     finally:
-        with _process.lock:
-            _process.blas_holders -= 1
-            if not _process.blas_holders:
-                _process.blas_limit.restore_original_limits()
-                _process.blas_limit = None
+        _process.blas_limit = None
+        lock.release()
 
 
 def map_in_threads(function: Callable[[Item], Value], items: Sequence[Item]) -> list[Value]:

@@ -55,6 +55,7 @@ class Tree:
 
     @property
     def outcomes(self) -> Labels:
+        """Every outcome, in the order of the first split's branches."""
         return self.splits[0].first + self.splits[0].second
 
     def as_dict(self) -> dict[str, tuple[list[Hashable], list[Hashable]]]:

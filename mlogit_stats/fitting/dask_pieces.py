@@ -104,7 +104,7 @@ def _memory() -> float:
 
 def _compute(tasks: list[Any], result: Any) -> Any:
     """The result, with a bar that counts the tasks behind it."""
-    with progress("Pass over the partitions", total=len(tasks)) as bar:
+    with progress("Pass over the partitions", total=len(tasks)) as bar, single_blas_thread():
         if (client := _client()) is None:
             keys = {task.key for task in tasks}
             callback = (None, None, None, lambda key, *_: bar.update(key in keys), None)

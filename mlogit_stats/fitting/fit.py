@@ -17,6 +17,10 @@ from mlogit_stats.fitting.observations import Observations, present
 from mlogit_stats.fitting.specification import Specification
 from mlogit_stats.formula import Sample
 
+_UNIDENTIFIED = (
+    "The guessing share is not identified: the other coefficients can absorb any share within its "
+    "interval, as in a saturated model. It is held at 0, and costs no degree of freedom."
+)
 _SURPASSED = (
     "This is only a local maximum: the guessing likelihood rises higher as the coefficients grow "
     "without bound, with every misplaced row counted as a guess. Use fit_bayes(), whose prior "
@@ -107,13 +111,14 @@ def fit_likelihood(observations: Observations, penalty: str | None, maxiter: int
 
     search = GuessingSearch(problem, spec.columns, spec.fixed, maxiter)
     estimate, surpassed = search.maximize()
-    guessing = None
+    guessing, alerts = None, (_SURPASSED,) * surpassed
     if spec.scheme.guessing is True:
         gain = estimate.loglik - search.at_share(0.0, search.plain_start).loglik
         guessing = GuessingShare(
             2 * gain if estimate.coef[-1, 0] else 0.0, search.profile(estimate)
         )
-    alerts = (_SURPASSED,) * surpassed
+        if not estimate.coef[-1, 0] and guessing.profile[1, 1:4].max() < 1e-4:
+            estimate, alerts = replace(estimate, rank=estimate.rank - 1), (*alerts, _UNIDENTIFIED)
     return Fit(spec, estimate, facts, observations, guessing=guessing, alerts=alerts)
 
 

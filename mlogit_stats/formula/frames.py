@@ -128,6 +128,8 @@ def as_frame(data: Any) -> Frame:
     if isinstance(data, pd.DataFrame):
         snapshot = data.copy(deep=not _COPY_ON_WRITE)
         return Frame(snapshot, [str(name) for name in data.columns.tolist()], snapshot.index)
+    if isinstance(data, pd.Series):
+        raise DataError("The data must be a frame, not a Series. For one row, use data.iloc[[0]].")
     import narwhals
 
     table = narwhals.from_native(data, eager_only=True, pass_through=True)
@@ -198,6 +200,8 @@ def _from_series(series: Any) -> pd.Series:
     import narwhals
 
     if not isinstance(series, narwhals.Series):
+        if not hasattr(series, "to_pandas"):
+            raise DataError("Give a column's values, such as data['x'] > 1, not an expression.")
         return series.to_pandas()
     if series.implementation.is_pyarrow():  # Arrow's own conversion keeps a dictionary's order
         return series.to_native().to_pandas()

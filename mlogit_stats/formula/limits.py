@@ -5,6 +5,6 @@ MAX_TERMS = 10_000
 MAX_NOMINAL_IN_TERM = 8  # patsy's coding rule visits every subset of them
 MAX_COLUMNS = 10_000
 MAX_LEVELS = 200_000  # of any column of labels, such as a group
-MAX_OUTCOMES = 1_000
+MAX_OUTCOMES = 200
 MAX_BASIS = 200  # columns of one polynomial or spline
 MAX_SEQUENCE = 100_000  # values from `a:b`, `seq` or `cut`

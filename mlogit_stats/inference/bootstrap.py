@@ -12,7 +12,7 @@ from mlogit_stats.core.pieces import LocalPieces
 from mlogit_stats.core.problem import Problem
 from mlogit_stats.core.scaling import qr_triangle
 from mlogit_stats.core.threads import map_in_threads
-from mlogit_stats.errors import DataError
+from mlogit_stats.errors import DataError, check_whole
 from mlogit_stats.fitting.estimation import maximize
 from mlogit_stats.fitting.fit import Fit
 from mlogit_stats.fitting.trials import trials
@@ -41,8 +41,7 @@ def _of_trials(weights: Floats) -> Resampler:
 def bootstrap_root(fit: Fit, replicates: int, seed: Any, groups: Any) -> tuple[Floats, int]:
     """The root of the replicates' covariance, and how many replicates had no finite estimate."""
     spec, estimate, observations = fit.spec, fit.estimate, fit.observations
-    if not (isinstance(replicates, int | np.integer) and replicates >= 2):
-        raise ValueError(f"replicates must be a whole number of at least 2, not {replicates!r}.")
+    check_whole("replicates", replicates, 2)
     if estimate.cone is not None:
         raise DataError(
             "The data are separated, so every replicate would be too. "

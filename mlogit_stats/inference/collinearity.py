@@ -24,9 +24,7 @@ def vif(fit: Fit) -> pd.DataFrame:
         raise DataError("The model has no predictor, so it has no variance inflation.")
 
     estimate = model_based(fit)
-    repeats = np.zeros(estimate.coef.shape, dtype=bool)
-    for alias in estimate.aliases:
-        repeats[alias.equation] |= alias.relation != 0
+    repeats = estimate.entangled
     aliased = estimate.aliased.ravel()
     kept = [[cell for cell in own if not aliased[cell]] for own in cells.values()]
     sizes = np.array([len(own) for own in kept])

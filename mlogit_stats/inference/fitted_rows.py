@@ -8,7 +8,7 @@ import pandas as pd
 
 from mlogit_stats.core.arrays import Floats, Ints
 from mlogit_stats.core.pieces import Pieces
-from mlogit_stats.errors import DataError
+from mlogit_stats.errors import DataError, check_whole
 from mlogit_stats.fitting.fit import Fit
 from mlogit_stats.formula import Design, Sample
 from mlogit_stats.inference.prediction import predicted, probabilities
@@ -85,8 +85,7 @@ def risk_groups(probability: Floats, weights: Floats, n_groups: int) -> Ints:
 
 
 def check_groups(argument: str, value: int, fewest: int) -> None:
-    if not (isinstance(value, int | np.integer) and fewest <= value <= 10_000):
-        raise ValueError(f"{argument} must be a whole number, {fewest} to 10,000, not {value!r}.")
+    check_whole(argument, value, fewest, 10_000)
 
 
 def some_rows(fit: Fit, most: int) -> Pieces[Sample]:

@@ -12,7 +12,7 @@ from scipy.linalg import block_diag
 
 from mlogit_stats.core.arrays import Floats
 from mlogit_stats.core.pieces import Pieces
-from mlogit_stats.errors import DataError, check_choice
+from mlogit_stats.errors import DataError
 from mlogit_stats.fitting.fit import Fit
 from mlogit_stats.fitting.observations import in_chunks
 from mlogit_stats.formula import Design, Sample
@@ -126,8 +126,8 @@ def get_margeff(
     variables: str | list[str] | None,
 ) -> EstimatesTable:
     spec, design = fit.spec, fit.spec.design
-    if not isinstance(at, Mapping):
-        check_choice("at", at, ("overall", "mean"))
+    if not (isinstance(at, Mapping) or at in ("overall", "mean")):
+        raise ValueError(f'at must be "overall", "mean" or a dict of values, not {at!r}.')
     values = given_values(design, at) if isinstance(at, Mapping) else {}
     check_variables(design, as_names(variables))
     whole = describe(design, fit.observations.chunks)

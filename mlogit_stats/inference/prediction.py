@@ -13,11 +13,12 @@ from mlogit_stats.core.estimate import Estimate, with_limits
 from mlogit_stats.core.family import Family
 from mlogit_stats.core.matrix import Matrix
 from mlogit_stats.core.pieces import slices
-from mlogit_stats.errors import DataError, check_choice
+from mlogit_stats.errors import DataError, check_choice, check_whole
 from mlogit_stats.fitting.fit import Fit
-from mlogit_stats.fitting.observations import in_chunks, is_dask
+from mlogit_stats.fitting.observations import in_chunks, is_dask, not_in_memory
 from mlogit_stats.fitting.specification import Specification
 from mlogit_stats.formula import Sample, frame_index
+from mlogit_stats.inference.variables import row_weights
 
 _DRAWN_NUMBERS = 1 << 19  # draws × rows worked on at a time
 
@@ -106,6 +107,8 @@ def read_rows(fit: Fit, newdata: Any) -> tuple[Sample, Flags | None, pd.Index]:
     """The complete rows to predict for, which of all rows those are, and all rows' labels."""
     if newdata is None:
         return fit.observations.sample, None, fit.observations.sample.index
+    if is_dask(newdata):
+        raise not_in_memory("This")
     sample, complete = fit.spec.design.read(newdata)
     return sample, None if complete.all() else complete, frame_index(newdata)
 
@@ -159,13 +162,12 @@ def _most_probable(values: Floats) -> np.ndarray:
 
 
 def _as_labels(spec: Specification, codes: np.ndarray, index: pd.Index) -> pd.Series:
-    labels = pd.api.extensions.take(pd.Index(spec.labels).array, codes, allow_fill=True)
+    labels = pd.Series(spec.labels).array.take(codes, allow_fill=bool((codes < 0).any()))
     return pd.Series(labels, index=index, name=spec.response.name)
 
 
 def simulate(fit: Fit, newdata: Any, nsim: int, seed: Any) -> pd.DataFrame:
-    if not (isinstance(nsim, int | np.integer) and nsim >= 1):
-        raise ValueError(f"nsim must be a whole number of at least 1, not {nsim!r}.")
+    check_whole("nsim", nsim, 1)
     spec, random = fit.spec, np.random.default_rng(seed)
     sizes = trials_per_row(fit) if newdata is None else None
 
@@ -215,12 +217,9 @@ def _replicate(fit: Fit, sample: Sample, random: np.random.Generator) -> Floats:
 def trials_per_row(fit: Fit) -> np.ndarray | None:
     """How many trials each fitted row stands for; None if each is one."""
     sample = fit.observations.sample
-    weights = sample.weights if fit.spec.weight_type == "frequency" else None
-    if sample.counts is None and weights is None:
+    if fit.spec.weight_type == "sampling" or (sample.counts is None and sample.weights is None):
         return None
-    sizes = (1 if sample.counts is None else sample.counts.sum(axis=1)) * np.asarray(
-        1 if weights is None else weights
-    )
+    sizes = row_weights(sample)
     if (sizes % 1 != 0).any():
         raise ValueError("Rows with fractional counts cannot be simulated. Pass newdata instead.")
     return sizes.astype(int)

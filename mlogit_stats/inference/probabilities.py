@@ -156,10 +156,12 @@ class LogOdds(Quantity):
 
     def _log_odds(self, values: Floats) -> tuple[Floats, Floats]:
         """Also 1 − p, which for the likeliest outcome is best found by adding the others."""
-        sets, rest = values.reshape(-1, self.n_outcomes), (1 - values).ravel()
+        sets = values.reshape(-1, self.n_outcomes)
+        rest: Floats = (1 - values).ravel()
         certain = np.flatnonzero(values > _CERTAIN)
-        rest[certain] = np.where(sets > 0.5, 0, sets)[certain // self.n_outcomes].sum(axis=1)
-        rest = np.where(np.isnan(rest), 1 - values.ravel(), rest).reshape(values.shape)
+        others = sets[certain // self.n_outcomes]
+        rest[certain] = np.where(others < 0.5, others, 0).sum(axis=1)
+        rest = rest.reshape(values.shape)
         with np.errstate(divide="ignore"):
             return np.log(values) - np.log(rest), rest
 

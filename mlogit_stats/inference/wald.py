@@ -20,7 +20,17 @@ from mlogit_stats.inference.statistics import chi2_p
 
 @dataclass(frozen=True)
 class JointTest:
-    """A test of several constraints at once: χ² on `df`, or F where `df_denom` is finite."""
+    """A test of several constraints at once.
+
+    Attributes
+    ----------
+    statistic, pvalue : float
+    df : int
+        The number of independent constraints.
+    df_denom : float
+        The denominator's degrees of freedom, for F.
+    distribution : {"chi2", "F"}
+    """
 
     statistic: float
     pvalue: float
@@ -30,6 +40,7 @@ class JointTest:
 
     @property
     def df_num(self) -> int:
+        """statsmodels' name for `df`."""
         return self.df
 
     def __repr__(self) -> str:
@@ -52,24 +63,29 @@ class ContrastTests:
         return pd.DataFrame(columns, index=self._names)
 
     def conf_int(self, alpha: float = 0.05) -> Floats:
+        """The limits, a row for each contrast."""
         return self.summary_frame(alpha)[["conf_low", "conf_high"]].to_numpy()
 
     @property
     def effect(self) -> Floats:
+        """Each contrast's estimate."""
         return self.summary_frame()["estimate"].to_numpy()
 
     @property
     def sd(self) -> Floats:
+        """Each contrast's standard error."""
         return self.summary_frame()["std_error"].to_numpy()
 
     @property
     def statistic(self) -> Floats:
+        """Each contrast's z or t; also named `tvalue`."""
         return self.summary_frame()["statistic"].to_numpy()
 
     tvalue = statistic
 
     @property
     def pvalue(self) -> Floats:
+        """Each contrast's two-sided p-value."""
         return self.summary_frame()["p_value"].to_numpy().squeeze()[()]
 
     def __repr__(self) -> str:

@@ -17,7 +17,7 @@ from mlogit_stats.core.family import Want
 from mlogit_stats.core.likelihood import Likelihood, Local, row_derivatives
 from mlogit_stats.errors import DataError, check_choice, import_extra, strict_keywords, warn
 from mlogit_stats.fitting.fit import Facts, Fit, binomial_terms, fit_likelihood, gather_facts
-from mlogit_stats.fitting.limits import check_outcomes, check_size
+from mlogit_stats.fitting.limits import check_size
 from mlogit_stats.fitting.observations import LocalObservations, Observations, is_dask, present
 from mlogit_stats.fitting.specification import Scheme, Specification
 from mlogit_stats.fitting.trials import to_block, trials
@@ -89,7 +89,6 @@ class Model(Bayesian, Selecting, PicklesWithRows, GenericLikelihoodModel):
 
     def _set_up(self, prepared: Prepared, weight_type: str | None, options: dict[str, Any]) -> None:
         prepared, weight_type = with_weight_type(prepared, weight_type)
-        check_outcomes(prepared.response)
         scheme = self.scheme(prepared.response, **options)
         self.options = options
         self.spec = Specification(
@@ -167,6 +166,7 @@ class Model(Bayesian, Selecting, PicklesWithRows, GenericLikelihoodModel):
 
     @property
     def nparams(self) -> int:
+        """The number of parameters, aliased ones included."""
         return len(self.spec.cells)
 
     @cached_property
@@ -234,6 +234,7 @@ class Model(Bayesian, Selecting, PicklesWithRows, GenericLikelihoodModel):
         return self._by_row(params)[0]
 
     def nloglikeobs(self, params: Any) -> Floats:
+        """Minus `loglikeobs`."""
         return -self.loglikeobs(params)
 
     def score_obs(self, params: Any) -> Floats:

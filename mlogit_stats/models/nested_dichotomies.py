@@ -85,6 +85,7 @@ class NestedDichotomies(Model):
 
     @property
     def tree(self) -> Tree | None:
+        """The tree of splits."""
         return self.spec.scheme.tree
 
     @classmethod

@@ -1,7 +1,6 @@
 """The best trees of an outcome's labels, ranked with the softmax."""
 
 from collections.abc import Hashable
-from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -12,6 +11,7 @@ from mlogit_stats.errors import (
     ConvergenceWarning,
     DataError,
     FormulaError,
+    check_whole,
     listing,
     strict_keywords,
     warn,
@@ -64,14 +64,15 @@ def rank_trees(
     >>> ms.rank_trees("species ~ body_mass_g", ms.datasets.load("penguins")).shape
     (4, 6)
     """
-    if not (isinstance(top, Integral) and 1 <= top <= MOST_TREES):
-        raise ValueError(f"top must be a whole number from 1 to {MOST_TREES:,}, not {top!r}.")
+    check_whole("top", top, 1, MOST_TREES)
     rows = {"weights": weights, "weight_type": weight_type, "subset": subset}
     model = Softmax.from_formula(formula, data, reference=reference, missing=missing, **rows)
     spec = model.spec
     _check(spec)
 
-    problem = present(model.observations).problem
+    observations = present(model.observations)
+    observations.require_in_memory("rank_trees")
+    problem = observations.problem
     softmax = problem.fit(spec.columns, spec.fixed)
     by_outcome = spec.outcome_contrasts() @ softmax.coef @ problem.scaling.inward
     search = TreeSearch(problem, spec.columns[0], spec.fixed[0], by_outcome)

@@ -97,8 +97,8 @@ class Softmax(Model):
         >>> res = ms.softmax("species ~ body_mass_g", ms.datasets.load("penguins")).fit()
         >>> res.coef.round(4)
                    Intercept  body_mass_g
-        Chinstrap    -1.4283       0.0002
-        Gentoo      -26.8950       0.0061
+        Chinstrap    -1.4330       0.0002
+        Gentoo      -28.2608       0.0064
         """
         rows = {"weights": weights, "weight_type": weight_type, "subset": subset}
         return cls._on_formula(

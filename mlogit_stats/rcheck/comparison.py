@@ -62,9 +62,7 @@ def _parameters(fit: Fit, r: RValues) -> list[pd.DataFrame]:
     close_errors[1, separated] = (r.errors[1] > runaway)[separated]
     close_estimates[1, separated] = (close_errors[1] & same_way)[separated]
 
-    entangled = np.zeros(spec.fixed.shape, dtype=bool)
-    for alias in fit.estimate.aliases:
-        entangled[alias.equation] |= alias.relation != 0
+    entangled = fit.estimate.entangled
     causes = np.where(entangled.flat[spec.cells] & ~separated, ALIASING, _cause(fit))
     error_causes = np.where(r.collapsed & (causes != ALIASING) & ~separated, COLLAPSED, causes)
     return [

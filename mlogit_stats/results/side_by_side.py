@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from mlogit_stats.errors import check_choice, strict_keywords
+from mlogit_stats.errors import check_choice, check_whole, strict_keywords
 from mlogit_stats.inference.variables import as_names
 from mlogit_stats.report.document import Document
 from mlogit_stats.report.side_by_side import (
@@ -78,8 +78,7 @@ def table(
     levels = USUAL_STARS * stars if isinstance(stars, bool) else tuple(np.ravel(stars))
     if not all(isinstance(level, float) and 0 < level < 1 for level in levels):
         raise ValueError(f"stars is True, False or levels such as [0.05, 0.01], not {stars!r}.")
-    if not (isinstance(digits, int | np.integer) and 1 <= digits <= 15):
-        raise ValueError(f"digits must be a whole number from 1 to 15, not {digits!r}.")
+    check_whole("digits", digits, 1, 15)
 
     entries = [
         Entry(str(name), res._fit, (res.odds_ratios if exponentiate else res.tidy)(alpha=alpha))

@@ -33,9 +33,6 @@ def test_standardization_counts_weights_as_rows():
     np.testing.assert_allclose(found.sd[columns][1:], written_out.std(axis=0, ddof=1)[1:])
     z = written_out @ found.to_raw(columns)
     np.testing.assert_allclose(z[:, 1:], stats.zscore(written_out[:, 1:], ddof=1), atol=1e-9)
-    np.testing.assert_allclose(
-        found.to_standard(columns) @ found.to_raw(columns), np.eye(len(columns)), atol=1e-9
-    )
 
 
 def test_nothing_is_centred_without_an_intercept():

@@ -51,9 +51,9 @@ def test_doubtful_outcomes(data, prep, values, message):
 
 def test_many_outcomes(prep):
     codes = np.arange(6000)
-    assert len(prep("y ~ 1", {"y": codes % 1000}).response.labels) == 1000
-    with pytest.raises(DataError, match="limit is 1,000"):
-        prep("C(y) ~ 1", {"y": codes % 1001})
+    assert len(prep("y ~ 1", {"y": codes % 200}).response.labels) == 200
+    with pytest.raises(DataError, match="limit is 200"):
+        prep("C(y) ~ 1", {"y": codes % 201})
 
 
 def test_counts(prep):

@@ -51,7 +51,7 @@ def test_bad_input_names_its_cause_and_changes_nothing(call, error, message):
 
 def test_past_the_limits_a_model_is_refused():
     codes = np.arange(3000)
-    with pytest.raises(ms.DataError, match="limit is 200 outcomes"):
+    with pytest.raises(ms.DataError, match="limit is 200"):
         ms.softmax("y ~ 1", {"y": pd.Categorical(codes % 300)})
     with pytest.raises(ms.DataError, match=r"limit is 12,000.*'C\(g\)'"):
         ms.softmax("y ~ C(g)", {"y": pd.Categorical(codes % 41), "g": codes % 500})

@@ -118,3 +118,10 @@ def test_the_boundary_is_reported():
     assert_allclose(res.params, [*plain.params, 0], rtol=1e-7)
     assert np.isnan(res.bse["guessing"]) and "at its boundary" in " ".join(res.summary().notes)
     assert "guessing" not in res.odds_ratios()["term"].tolist()
+
+
+def test_a_share_that_a_saturated_model_absorbs_costs_nothing():
+    data = frame(0)
+    with pytest.warns(ms.ConvergenceWarning, match="not identified"):
+        res = ms.softmax("y ~ g", data, guessing=True).fit()
+    assert res.aic == pytest.approx(ms.softmax("y ~ g", data).fit().aic)
