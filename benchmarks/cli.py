@@ -6,12 +6,14 @@ import json
 import os
 import pkgutil
 import platform
+import warnings
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
 from threadpoolctl import threadpool_info
 
+import mlogit_stats as ms
 from benchmarks import tables
 from benchmarks.measure import Row
 from benchmarks.peers import rscript
@@ -36,6 +38,7 @@ def main() -> int:
     if not chosen:
         parser.error(f"No row has {options.k!r} in its name.")
 
+    warnings.simplefilter("ignore", ms.SeparationWarning)  # some rows are separated on purpose
     setting, records = machine(), []
     print(*(f"{name}: {value}" for name, value in setting.items()), "", sep="\n")
     print(LINE.format("", "Ours", "Beside", "Ratio", "Target", ""))

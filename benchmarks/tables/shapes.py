@@ -9,10 +9,10 @@ import mlogit_stats as ms
 from benchmarks.measure import Row, race, time_fit
 from benchmarks.peers import by_statsmodels
 from benchmarks.problems import Problem
+from benchmarks.tables.fitting import by_scikit_learn
 
 USUAL = Problem(100_000, 4, 6, (3, 7))
 BESIDE_STATSMODELS = [
-    (Problem(20_000, 50, 4, (3,)), 15),
     (Problem(30_000, 3, 299, ()), 15),
     (Problem(100_000, 2, 299, ()), 10),
     (Problem(100_000, 3, 3, (500,)), 30),
@@ -27,6 +27,9 @@ BESIDE_STATSMODELS = [
 def rows() -> Iterator[Row]:
     for problem, target in BESIDE_STATSMODELS:
         yield Row(f"{problem} | statsmodels", target, partial(by_statsmodels, problem))
+    # statsmodels' Newton steps overflow on this one.
+    many = Problem(20_000, 50, 4, (3,))
+    yield Row(f"arrays, {many} | scikit-learn", 3, partial(by_scikit_learn, many))
     # No peer does these, so they stand beside our own plain fit.
     for name, measure in [
         ("polars", from_polars),

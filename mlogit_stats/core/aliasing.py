@@ -27,9 +27,11 @@ def null_space(gram: Floats) -> Floats:
     lengths = np.sqrt(diagonal[present])
     order, rank = np.arange(len(present)), 0
     if len(present):
-        unit = gram[np.ix_(present, present)] / np.outer(lengths, lengths)
+        unit = gram[present][:, present] / (lengths * lengths[:, None])
         factor, pivots, rank, _ = lapack.dpstrf(unit, tol=1e-11)
         order = pivots - 1
+    if rank == len(gram):
+        return gram[:, :0].copy()
 
     leading = present[order[:rank]]
     trailing = np.concatenate([present[order[rank:]], np.setdiff1d(range(len(gram)), present)])

@@ -22,6 +22,7 @@ class DichotomiesFamily(Family):
         self.margins = np.eye(len(splits))
         self.pairs = np.tile(np.arange(len(splits)), (2, 1))
         self._branches = np.ascontiguousarray(self.sides.T, dtype=np.int8)
+        self._steps = [(k, e, int(self.sides[k, e] < 0)) for k, e in np.argwhere(self.sides)]
 
     def log_branch(self, eta: Floats) -> Floats:
         """The log-probability of a split's first branch; that of −`eta` is its second's."""
@@ -30,6 +31,32 @@ class DichotomiesFamily(Family):
     def log_probabilities(self, eta: Floats) -> Floats:
         first, second = self.log_branch(eta), self.log_branch(-eta)
         return (self.sides > 0) @ first + (self.sides < 0) @ second
+
+    def branches(self, eta: Floats) -> Floats:
+        with np.errstate(over="ignore"):  # quicker than scipy's expit, and 1 / ∞ is the limit
+            return 1 / (1 + np.exp(-eta))
+
+    def branch_slopes(self, eta: Floats, other: Floats) -> Floats:
+        """The derivative of `log_branch`, given also the probability of the other branch."""
+        return other
+
+    def _along_paths(self, both: tuple[Floats, Floats]) -> Floats:
+        values = np.ones((self.n_outcomes, both[0].shape[1]))
+        for outcome, split, side in self._steps:
+            values[outcome] *= both[side][split]
+        return values
+
+    def probabilities(self, eta: Floats) -> Floats:
+        return self._along_paths((self.branches(eta), self.branches(-eta)))
+
+    def probability_gradient(self, eta: Floats) -> tuple[Floats, Floats]:
+        first, second = self.branches(eta), self.branches(-eta)
+        slopes = self.branch_slopes(eta, second), -self.branch_slopes(-eta, first)
+        values = self._along_paths((first, second))
+        gradient = np.zeros((self.n_outcomes, *eta.shape))
+        for outcome, split, side in self._steps:
+            np.multiply(values[outcome], slopes[side][split], out=gradient[outcome, split])
+        return values, gradient
 
     def derivatives(self, eta: Floats, outcome: Ints, want: Want) -> RowDerivatives:
         branch = self._branches.take(outcome, axis=1)

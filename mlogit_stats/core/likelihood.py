@@ -49,6 +49,8 @@ class Likelihood:
         """At `coef` (equations × columns); the score and information are over its flat form."""
         family, direction = self.family, self.direction
         rough = Want.ROUGH in want and direction is None  # a limit needs its ties exact
+        # Converting a wide design costs more than one product with it saves.
+        rough = rough and (Want.CURVATURE in want or coef.shape[1] <= 24 * len(coef))
         coef = coef.astype(np.float32) if rough else coef
 
         def block_sums(block: Block) -> tuple[float, Floats, Floats | None]:

@@ -1,4 +1,7 @@
-"""The design on a block of rows, and the products that a fit needs of it."""
+"""The design on a block of rows, and the products that a fit needs of it.
+
+Products with a small result use `dot`: for those, `@` keeps Python's lock, and threads would queue.
+"""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -55,7 +58,7 @@ class Matrix:
 
     def sums(self, weights: Floats | csr_array) -> Floats:
         """Σ w x for each row of `weights`: weightings × columns."""
-        dense = weights @ self.dense.T
+        dense = weights.dot(self.dense.T)
         if self.sparse is None:
             return dense
         sparse = (self._transposed @ weights.T).T
@@ -121,7 +124,7 @@ def _grams_by_column_products(x: Floats, weights: Floats) -> Floats:
         ring[:size, :used] = x[:, start : start + used]
         ring[size:] = ring[:n_shifts]
         np.multiply(shifted, shifted[0], out=products.reshape(shifted.shape))
-        packed += weights[:, start : start + used] @ products[:, :used].T
+        packed += weights[:, start : start + used].dot(products[:, :used].T)
 
     columns = np.arange(size)
     shift = (columns - columns[:, None]) % size
@@ -135,9 +138,9 @@ def _grams_by_weighting(x: Floats, weights: Floats) -> Floats:
     for gram, weight in zip(grams, weights, strict=True):
         negative = weight.min(initial=0) < 0
         if negative and weight.max() > 0:
-            gram[:] = np.multiply(x, weight, out=weighted) @ x.T
+            gram[:] = np.multiply(x, weight, out=weighted).dot(x.T)
         else:
             # BLAS multiplies a matrix by its own transpose in half the time.
             np.multiply(x, np.sqrt(-weight if negative else weight), out=weighted)
-            np.multiply(weighted @ weighted.T, -1 if negative else 1, out=gram)
+            np.multiply(weighted.dot(weighted.T), -1 if negative else 1, out=gram)
     return grams

@@ -100,9 +100,9 @@ class Newton:
         """BFGS steps from the factored information, for as long as they shrink the score."""
         history: list[tuple[Floats, Floats]] = []
         step = solve(factor, score)
-        size, overshoots = score @ step, 0
-        for _ in range(25):
-            if score @ step < 10 * self.tolerance:
+        size, overshoots, shrinkage = score @ step, 0, 0.1
+        for _ in range(35):
+            if 4 * shrinkage * (score @ step) < self.tolerance:  # so it will be, after this step
                 return point + step
             if abs(step).max() > 10:
                 break
@@ -113,6 +113,7 @@ class Newton:
                 break
             history.append((step, change))
             if new_size < size:
+                shrinkage = max(new_size / size, 0.025)
                 point, score, size = point + step, new_score, new_size
             elif (overshoots := overshoots + 1) > 2:  # each has still taught the curvature
                 break

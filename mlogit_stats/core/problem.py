@@ -115,7 +115,7 @@ class Problem:
         ridge = 0.1 * totals.sum() / n_rows  # keeps a separated or incomplete sample finite
 
         def with_ridge(trial: Floats, want: Want) -> Local:
-            (value, score, information), away = objective(trial, want), trial - point
+            (value, score, information), away = objective(trial, want | Want.ROUGH), trial - point
             information.flat[:: len(information) + 1] += ridge
             return Local(value - ridge * (away @ away) / 2, score - ridge * away, information)
 

@@ -82,7 +82,7 @@ def _first_moments(block: Block) -> tuple[Floats, Floats, Floats]:
 
 def _centred_gram(block: Block, centre: Floats) -> Floats:
     centred = block.x.dense - centre[:, None]
-    return centred @ centred.T
+    return centred.dot(centred.T)
 
 
 def _orthogonalized(scaling: Scaling, blocks: Pieces[Block]) -> Scaling:

@@ -13,17 +13,18 @@ class SoftmaxFamily(Family):
         self.reference = reference
         self.others = np.array([k for k in range(n_outcomes) if k != reference], dtype=np.int16)
         self._column = self.others[:, None]
-        self.pairs = np.array(np.triu_indices(n_outcomes - 1))
-        first, second = np.triu_indices(n_outcomes, 1)
+        self.pairs = np.array(np.nonzero(np.tri(n_outcomes - 1).T))
+        first, second = np.nonzero(np.tri(n_outcomes, k=-1).T)
         outcomes = np.eye(n_outcomes)
         self.sides = outcomes[:, first] - outcomes[:, second]
         self.margins = self.sides[self.others].T  # λ_first − λ_second
 
-    def _with_reference(self, eta: Floats) -> Floats:
-        """Every outcome's predictor, less the row's largest."""
+    def _with_reference(self, eta: Floats, shifted: bool = True) -> Floats:
+        """Every outcome's predictor, less the row's largest if asked or if exp() might overflow."""
         full = np.zeros((self.n_outcomes, eta.shape[1]))
         full[self.others] = eta
-        full -= full.max(axis=0)
+        if shifted or not eta.max(initial=0) <= SAFE_EXPONENT:
+            full -= full.max(axis=0)
         return full
 
     def log_probabilities(self, eta: Floats) -> Floats:
@@ -31,8 +32,8 @@ class SoftmaxFamily(Family):
         return full - np.log(np.exp(full).sum(axis=0))
 
     def probabilities(self, eta: Floats) -> Floats:
-        odds = np.exp(self._with_reference(eta))
-        odds /= odds.sum(axis=0)
+        odds = self._with_reference(eta, shifted=False)
+        odds /= column_sums(np.exp(odds, out=odds))
         return odds
 
     def derivatives(self, eta: Floats, outcome: Ints, want: Want) -> RowDerivatives:
@@ -66,7 +67,8 @@ class SoftmaxFamily(Family):
     def probability_gradient(self, eta: Floats) -> tuple[Floats, Floats]:
         p = self.probabilities(eta)
         gradient = p[:, None] * -p[self.others]
-        gradient[self.others, np.arange(len(self.others))] += p[self.others]
+        for equation, outcome in enumerate(self.others):
+            gradient[outcome, equation] += p[outcome]
         return p, gradient
 
     def link(self, shares: Floats) -> Floats:

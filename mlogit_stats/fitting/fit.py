@@ -12,6 +12,7 @@ from scipy.special import gammaln, xlogy
 from mlogit_stats.core.arrays import Floats, Ints
 from mlogit_stats.core.estimate import Estimate
 from mlogit_stats.core.guessing_search import GuessingSearch
+from mlogit_stats.core.threads import single_blas_thread
 from mlogit_stats.fitting.estimation import check_estimable, maximize
 from mlogit_stats.fitting.observations import Observations, present
 from mlogit_stats.fitting.specification import Specification
@@ -97,6 +98,7 @@ class Fit:
         return [] if cone is None else list(self.spec.names[cone.signs.flat[self.spec.cells] != 0])
 
 
+@single_blas_thread()
 def fit_likelihood(observations: Observations, penalty: str | None, maxiter: int) -> Fit:
     """The fit that maximizes the likelihood, with or without a penalty."""
     spec = observations.spec

@@ -151,8 +151,8 @@ def is_dask(data: Any) -> bool:
 
 def pilot_size(spec: Specification, n_rows: int) -> int:
     """Rows enough for a fair guess at the information, or 0 if that would be most of them."""
-    size = max(1500, 25 * len(spec.cells), min(n_rows // 16, 200_000))
-    return size if 4 * size <= n_rows else 0
+    size = max(1500, min(25 * len(spec.cells), n_rows // 4), min(n_rows // 16, 200_000))
+    return size if 4 * size <= n_rows and size >= 8 * len(spec.cells) else 0
 
 
 def in_chunks(spec: Specification, sample: Sample) -> Pieces[Sample]:
@@ -162,7 +162,7 @@ def in_chunks(spec: Specification, sample: Sample) -> Pieces[Sample]:
 def runs(spec: Specification, sample: Sample) -> list[slice]:
     """Runs of rows that stay in cache, yet outweigh the calls on them and the sums they return."""
     width = len(spec.design.columns)
-    most = max(1024, 16 * width, min(16384, 40_000 // spec.family.n_equations))
+    most = max(1024, 4 * width, min(32768, 65536 // spec.family.n_equations, 2**20 // width))
     if width > 24 and spec.design.matrix(sample.take(slice(0))).sparse is not None:
         most = max(most, width**2 // 2)
     return slices(len(sample), most)

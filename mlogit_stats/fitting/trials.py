@@ -29,7 +29,7 @@ def to_block(design: Design, sample: Sample) -> Block:
     if sample.counts is not None:
         sample = trials(sample)[0]
     assert sample.outcome is not None
-    return Block(design.matrix(sample), sample.outcome.astype(np.int16), sample.weights)
+    return Block(design.matrix(sample), sample.outcome.astype(np.int16, copy=False), sample.weights)
 
 
 def collapse(sample: Sample) -> Sample:
@@ -64,6 +64,9 @@ def _mostly_repeats(keys: list[np.ndarray]) -> bool:
     """Judge from the ties in a probe, as in the birthday problem."""
     n_rows = len(keys[0])
     rows = spread_out(n_rows, _PROBE)
+    for key in keys:
+        if key.dtype.kind == "f" and key.ndim == 1 and len(set(key[rows].tolist())) == _PROBE:
+            return False
     probe = np.column_stack([key[rows] for key in keys])
     fingerprints = (probe * np.sqrt(np.arange(2, probe.shape[1] + 2) * np.pi + 1)).sum(axis=1)
     counts = np.unique(fingerprints, return_counts=True)[1]

@@ -26,7 +26,7 @@ from mlogit_stats.formula.frames import as_column, as_frame
 from mlogit_stats.formula.programs import run
 from mlogit_stats.formula.sample import Sample
 from mlogit_stats.formula.terms import Outline, name_clash
-from mlogit_stats.formula.values import Values, convert
+from mlogit_stats.formula.values import Values, convert, from_codes
 
 
 @dataclass(frozen=True)
@@ -135,6 +135,10 @@ class Design:
         for name, given in values.items():
             if name not in self.variables:
                 raise DataError(f"The model has no {name!r}. {suggestion(name, self.variables)}")
+            levels = self.variables[name].levels or ()
+            if isinstance(given, str) and given in levels:
+                columns[name] = from_codes(np.full(len(sample), levels.index(given)), levels)
+                continue
             column = as_column(given if np.ndim(given) else np.array([given]), repr(name))
             column = self.variables[name].conform(convert(column)[0])
             if len(column) not in (1, len(sample)):

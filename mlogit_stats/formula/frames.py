@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping
+from importlib.util import find_spec
 from typing import Any
 
 import numpy as np
@@ -205,6 +206,8 @@ def _from_series(series: Any) -> pd.Series:
         return series.to_pandas()
     if series.implementation.is_pyarrow():  # Arrow's own conversion keeps a dictionary's order
         return series.to_native().to_pandas()
+    if series.dtype == narwhals.String and find_spec("pyarrow"):  # with no object for each row
+        return pd.Series(pd.arrays.ArrowExtensionArray(series.to_arrow()))
     # By way of NumPy, since polars' own conversion needs pyarrow.
     values = series.to_numpy()
     if isinstance(series.dtype, narwhals.Enum):

@@ -71,7 +71,7 @@ def code_labels(
     if not declared:
         _check_categorical(name, labels, n_rows)
     _check_count(name, labels)
-    return labels, recode(labelled, labels).codes.astype(np.intp)
+    return labels, recode(labelled, labels).codes.astype(np.int16)
 
 
 def _check_categorical(name: str, labels: Sequence[Any], n_rows: int) -> None:

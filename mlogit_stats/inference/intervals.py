@@ -19,8 +19,7 @@ _WORKING_NUMBERS = 1 << 19
 
 def summarize_probabilities(fit: Fit, quantity: Quantity, alpha: float) -> dict[str, Floats]:
     """Estimates, errors and intervals that stay between 0 and 1."""
-    values = summarize(fit, LogOdds(quantity, len(fit.spec.labels)), alpha, LOGISTIC)
-    return {name: values[name] for name in ("estimate", "std_error", "conf_low", "conf_high")}
+    return summarize(fit, LogOdds(quantity, len(fit.spec.labels)), alpha, LOGISTIC, null=None)
 
 
 def get_prediction(fit: Fit, newdata: Any) -> EstimatesTable:
@@ -35,12 +34,12 @@ def get_prediction(fit: Fit, newdata: Any) -> EstimatesTable:
             rows = RowProbabilities(spec.family, spec.design.matrix(chunk), spread, newdata is None)
             return summarize_probabilities(fit, rows, alpha)
 
-        parts, values = chunks.collect(of_chunk), {}
-        for name in parts[0]:
-            values[name] = np.full((len(index), n_outcomes), np.nan)
-            known = np.concatenate([part[name] for part in parts]).reshape(-1, n_outcomes)
-            values[name][slice(None) if complete is None else complete] = known
-        flat = {name: column.ravel() for name, column in values.items()}
+        parts = chunks.collect(of_chunk)
+        flat = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
+        if complete is not None:
+            for name, known in flat.items():
+                flat[name] = np.full(len(index) * n_outcomes, np.nan)
+                flat[name][complete.repeat(n_outcomes)] = known
         return by_outcome(spec, {"row": index.to_flat_index()}, flat)
 
     return EstimatesTable(frame_for)

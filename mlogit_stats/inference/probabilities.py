@@ -114,7 +114,7 @@ class Averages(Quantity):
             for x, weights in settings:
                 probabilities, gradient = _gradient(family, estimate, x, False)
                 gradient *= weights
-                values.append(probabilities @ weights)
+                values.append(probabilities.dot(weights))
                 jacobians.append(x.sums(gradient.reshape(-1, max(x.n_rows, 1))))
             return np.array(values), np.array(jacobians)
 

@@ -94,11 +94,11 @@ def summarize(
     quantity: Quantity,
     alpha: float = 0.05,
     scale: Scale = IDENTITY,
-    null: Floats | float = 0.0,
+    null: Floats | float | None = 0.0,
 ) -> dict[str, Floats]:
     """The columns of every table of estimates: by the delta method, or from posterior draws.
 
-    The test is of `null`, on the quantity's own scale. A posterior has no test.
+    The test is of `null`, on the quantity's own scale. With None, or a posterior, there is none.
     """
     check_alpha(alpha)
     if fit.draws is not None:
@@ -106,14 +106,16 @@ def summarize(
 
     values, deviations = quantity.linearize(fit.estimate)
     errors = standard_errors(values, deviations)
-    with np.errstate(divide="ignore", invalid="ignore"):
-        statistic = np.where(errors > 0, (values - null) / errors, np.nan)
+    test = {}
+    if null is not None:
+        with np.errstate(divide="ignore", invalid="ignore"):
+            statistic = np.where(errors > 0, (values - null) / errors, np.nan)
+        test = {"statistic": statistic, "p_value": two_sided_p(statistic, fit.covariance.df)}
     margin = critical_value(alpha, fit.covariance.df) * errors
     return {
         "estimate": scale.report(values),
         "std_error": errors * scale.slope(values),
-        "statistic": statistic,
-        "p_value": two_sided_p(statistic, fit.covariance.df),
+        **test,
         "conf_low": scale.report(values - margin),
         "conf_high": scale.report(values + margin),
     }
