@@ -11,6 +11,7 @@ import mlogit_stats as ms
 
 dd = pytest.importorskip("dask.dataframe")
 distributed = pytest.importorskip("distributed")
+psutil = pytest.importorskip("psutil")
 
 DATA = frame(0, 3000).assign(block=lambda d: d.index % 40, keep=lambda d: d.index % 7 > 0)
 DATA.loc[::50, "z"] = np.nan
@@ -155,18 +156,19 @@ def test_a_cluster_that_loses_a_worker_gives_the_same_answer(tmp_path, monkeypat
         distributed.LocalCluster(n_workers=2, **options) as cluster,
         cluster.get_client() as client,
     ):
+        victim = psutil.Process(next(iter(cluster.workers.values())).pid)
         compute, passes = dask_pieces._compute, []
 
         def compute_and_end_a_worker(tasks, result):
             passes.append(len(tasks))
             if len(passes) == 4:
-                next(iter(cluster.workers.values())).process.process.kill()
+                victim.kill()
             return compute(tasks, result)
 
         monkeypatch.setattr(dask_pieces, "_compute", compute_and_end_a_worker)
         with client.as_current():
             spread = ms.softmax("y ~ x + z + g", dd.read_parquet(tmp_path)).fit()
-    assert len(passes) > 4
+        assert len(passes) > 4 and not victim.is_running()
     assert_same_fit(spread, ms.softmax("y ~ x + z + g", data).fit())
 
 

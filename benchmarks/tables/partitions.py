@@ -11,6 +11,7 @@ from typing import NamedTuple
 import dask.dataframe as dd
 import numpy as np
 import pandas as pd
+import psutil
 from distributed import LocalCluster
 
 import mlogit_stats as ms
@@ -70,13 +71,13 @@ def large_runs() -> tuple[Run, Run]:
 def on_cluster(folder: str, kill_after: float | None = None) -> Run:
     options = {"threads_per_worker": 1, "memory_limit": "2GB", "dashboard_address": None}
     with LocalCluster(n_workers=2, **options) as cluster, cluster.get_client() as client:
-        victim = next(iter(cluster.workers.values())).process.process
+        victim = psutil.Process(next(iter(cluster.workers.values())).pid)
         if kill_after is not None:
             threading.Timer(kill_after, victim.kill).start()
         start = time.perf_counter()
         res = ms.softmax(PARTITION.formula(), dd.read_parquet(folder)).fit()
         seconds = time.perf_counter() - start
-        if not res.converged or victim.is_alive() != (kill_after is None):
+        if not res.converged or victim.is_running() != (kill_after is None):
             raise AssertionError("the fit did not converge, or the worker did not end during it")
         peak = max(client.run(peak_resident_megabytes).values())
     return Run(seconds, peak, np.concatenate([res.params, res.bse]))
