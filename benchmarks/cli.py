@@ -82,8 +82,8 @@ def machine() -> dict[str, str]:
         if pool["user_api"] == "blas"
     ]
     return {
-        "Machine": f"{platform.platform()}, {os.cpu_count()} cores",
+        "Machine": f"{platform.system()} on {platform.machine()}, {os.cpu_count()} cores",
         "Python": ", ".join([platform.python_version(), *(f"{p} {version(p)}" for p in packages)]),
         "BLAS": ", ".join(blas),
-        "R": rscript('cat(R.version.string, "on", extSoftVersion()[["BLAS"]])'),
+        "R": rscript('cat(R.version.string, "on", basename(dirname(extSoftVersion()[["BLAS"]])))'),
     }

@@ -54,8 +54,10 @@ def race(levels: int, dense: bool) -> tuple[float, float]:
         return 1000 * seconds / min(arviz.ess(each.reshape(CHAINS, -1)) for each in draws.T)
 
     frame, formula = frame_with(levels), "Y ~ X1 + X2" + " + (1 | group)" * bool(levels)
-    ms.softmax(formula, frame).fit_bayes(seed=0)  # imports, like compilation, are left out
-    result, seconds = cpu_time(lambda: ms.softmax(formula, frame).fit_bayes(seed=1))
+    ms.softmax(formula, frame).fit_bayes(
+        draws=DRAWS, seed=0
+    )  # imports, like compilation, are left out
+    result, seconds = cpu_time(lambda: ms.softmax(formula, frame).fit_bayes(draws=DRAWS, seed=1))
     ours = result.draws.to_numpy()
 
     x = frame[PREDICTORS]

@@ -28,6 +28,7 @@ def rows() -> Iterator[Row]:
     name = f"{PARTITION.rows * N_PARTITIONS:,} rows of Parquet"
     yield Row(f"{name}, a worker's peak | its limit", 1, peak_memory, at_most=True, unit="MB")
     yield Row(f"{name}, a worker lost | none lost", None, time_with_loss, at_most=True)
+    yield Row(f"{name}, sent between workers | each pass", None, exchanged, True, unit="kB")
     yield Row(f"{name}, change from that loss | 1e-10", 1, change, at_most=True, unit="")
 
 
@@ -41,6 +42,8 @@ class Run(NamedTuple):
     seconds: float
     peak_megabytes: float
     numbers: np.ndarray
+    passes: int
+    exchanged_kilobytes: float
 
 
 def peak_memory() -> tuple[float, float]:
@@ -50,6 +53,11 @@ def peak_memory() -> tuple[float, float]:
 def time_with_loss() -> tuple[float, float]:
     whole, disturbed = large_runs()
     return disturbed.seconds, whole.seconds
+
+
+def exchanged() -> tuple[float, float]:
+    whole = large_runs()[0]
+    return whole.exchanged_kilobytes, whole.exchanged_kilobytes / whole.passes
 
 
 def change() -> tuple[float, float]:
@@ -80,7 +88,10 @@ def on_cluster(folder: str, kill_after: float | None = None) -> Run:
         if not res.converged or victim.is_running() != (kill_after is None):
             raise AssertionError("the fit did not converge, or the worker did not end during it")
         peak = max(client.run(peak_resident_megabytes).values())
-    return Run(seconds, peak, np.concatenate([res.params, res.bse]))
+        sent = client.run(lambda dask_worker: dask_worker.transfer_outgoing_bytes_total)
+    passes = res.mle_retvals["iterations"] + 2  # one finds the levels, and one counts outcomes
+    numbers = np.concatenate([res.params, res.bse])
+    return Run(seconds, peak, numbers, passes, sum(sent.values()) / 1000)
 
 
 def peak_resident_megabytes() -> float:

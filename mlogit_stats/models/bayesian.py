@@ -15,7 +15,7 @@ class Bayesian:
     def fit_bayes(
         self,
         *,
-        draws: int = 1000,
+        draws: int | None = None,
         chains: int = 4,
         seed: Any = None,
         prior_scale: float = 20,
@@ -26,8 +26,8 @@ class Bayesian:
 
         Parameters
         ----------
-        draws : int
-            The draws to keep from each chain.
+        draws : int, optional
+            The draws to keep from each chain: by default 1000, or 2000 for over 100 parameters.
         chains : int
         seed : int or numpy.random.Generator, optional
             The same seed gives the same draws. The summary shows the one that was used.
@@ -42,6 +42,9 @@ class Bayesian:
         """
         observations = present(self.observations)
         observations.require_in_memory("fit_bayes")
+        if draws is None:
+            # The worst of hundreds of parameters needs longer chains to show that it has mixed.
+            draws = 1000 if len(observations.spec.cells) <= 100 else 2000
         fit = fit_posterior(observations, draws, tune, chains, seed, prior_scale, target_accept)
         for message, category in alerts(fit):
             warn(message, category)
