@@ -65,7 +65,9 @@ def draw(rows: pd.DataFrame) -> None:
     plot = Figure(figsize=(8, 0.9 + 0.24 * len(rows)), layout="constrained")
     axes = plot.subplots()
     axes.scatter(rows["ratio"], labels, color="#0072B2", label="measured", zorder=3)
-    axes.scatter(rows["target"].str[2:].astype(float), labels, 90, "black", "|", label="target")
+    axes.scatter(
+        rows["target"].str[2:].astype(float), labels, s=90, c="black", marker="|", label="target"
+    )
     axes.set(xscale="log", xlim=(1, None), xlabel="Times faster than the peer")
     axes.xaxis.set_major_formatter("{x:g}")
     axes.grid(color="0.92")
