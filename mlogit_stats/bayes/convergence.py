@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from mlogit_stats.bayes.extras import bayes_extra
+from mlogit_stats.bayes.extras import array_statistics
 from mlogit_stats.bayes.posterior import Posterior
 from mlogit_stats.core.arrays import Floats
 
@@ -12,16 +12,16 @@ MOST_R_HAT, LEAST_ESS = 1.01, 400
 
 def diagnose(draws: Floats, chains: int) -> dict[str, Floats]:
     """The effective sample sizes and R-hat of each column of draws."""
-    arviz = bayes_extra("arviz")
-    found = np.empty((3, draws.shape[1]))
-    for position, column in enumerate(draws.T):
-        by_chain = column.reshape(chains, -1)
-        # R-hat needs two chains, so a single one is compared with itself.
-        compared = by_chain if chains > 1 else column[len(column) % 2 :].reshape(2, -1)
-        with np.errstate(all="ignore"):  # a chain that never moved
-            bulk, tail = arviz.ess(by_chain, method="bulk"), arviz.ess(by_chain, method="tail")
-            found[:, position] = bulk, tail, arviz.rhat(compared)
-    return dict(zip(("ess_bulk", "ess_tail", "r_hat"), found, strict=True))
+    statistics, size = array_statistics(), draws.shape[1]
+    by_chain = draws.T.reshape(size, chains, -1)
+    # R-hat needs two chains, so a single one is compared with itself.
+    compared = by_chain if chains > 1 else draws[len(draws) % 2 :].T.reshape(size, 2, -1)
+    with np.errstate(all="ignore"):  # a chain that never moved
+        return {
+            "ess_bulk": statistics.ess(by_chain, method="bulk"),
+            "ess_tail": statistics.ess(by_chain, method="tail", prob=(0.05, 0.95)),
+            "r_hat": statistics.rhat(compared),
+        }
 
 
 def sampling_faults(posterior: Posterior, names: list[str]) -> list[str]:

@@ -19,13 +19,20 @@ _MOST_NUMBERS = 250_000_000
 def to_arviz(fit: Fit, log_likelihood: bool) -> Any:
     """The names are coordinates, since a variable's name could not hold a split's slash."""
     shape = (*fit.posterior.diverging.shape, -1)
-    return bayes_extra("arviz").from_dict(
-        posterior={"params": parameter_draws(fit).reshape(shape)},
-        sample_stats={name: getattr(fit.posterior, name).copy() for name in STATISTICS},
-        log_likelihood={"outcome": _by_trial(fit).reshape(shape)} if log_likelihood else None,
-        coords={"parameter": parameter_names(fit.spec)},
-        dims={"params": ["parameter"], "outcome": ["trial"]},
-    )
+    groups = {
+        "posterior": {"params": parameter_draws(fit).reshape(shape)},
+        "sample_stats": {name: getattr(fit.posterior, name).copy() for name in STATISTICS},
+    }
+    if log_likelihood:
+        groups["log_likelihood"] = {"outcome": _by_trial(fit).reshape(shape)}
+    labels = {
+        "coords": {"parameter": parameter_names(fit.spec)},
+        "dims": {"params": ["parameter"], "outcome": ["trial"]},
+    }
+    arviz = bayes_extra("arviz")
+    if arviz.__version__.startswith("0."):  # all that Python 3.11 can install
+        return arviz.from_dict(**groups, **labels)
+    return arviz.from_dict(groups, **labels)
 
 
 def _by_trial(fit: Fit) -> Floats:

@@ -2,6 +2,7 @@
 
 import warnings
 from types import ModuleType
+from typing import Any
 
 from mlogit_stats.errors import import_extra
 
@@ -11,3 +12,8 @@ def bayes_extra(module: str) -> ModuleType:
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", category=FutureWarning, module="arviz")
         return import_extra(module, "bayes")
+
+
+def array_statistics() -> Any:
+    """ArviZ's diagnostics on plain arrays, which are the same before and after its version 1."""
+    return bayes_extra("arviz_stats.base").array_stats

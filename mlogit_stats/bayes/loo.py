@@ -2,14 +2,15 @@
 
 import math
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
-from scipy.special import logsumexp
+from scipy.special import log_softmax, logsumexp
 
 from mlogit_stats.bayes.convergence import sampling_faults
-from mlogit_stats.bayes.extras import bayes_extra
+from mlogit_stats.bayes.extras import array_statistics
 from mlogit_stats.bayes.posterior import coefficient_draws, parameter_names
 from mlogit_stats.core.arrays import Floats, Ints
 from mlogit_stats.core.pieces import slices
@@ -47,18 +48,31 @@ class _Pointwise(NamedTuple):
     pareto_k: Floats
 
     def error(self, values: Floats) -> float:
-        """The standard error of the sum of some values over the trials."""
-        return math.sqrt(self.weights @ (values - np.average(values, weights=self.weights)) ** 2)
+        """The standard error of the sum of some values over the trials, as R's loo has it."""
+        n = self.weights.sum()
+        squares = self.weights @ (values - self.weights @ values / n) ** 2
+        return math.sqrt(squares * n / (n - 1)) if n > 1 else math.nan
+
+
+def _leaving_out(logs: Floats, efficiency: float) -> tuple[Floats, Floats]:
+    """Each trial's normalized log weights for the draws, and its Pareto k."""
+    statistics = array_statistics()
+    log_weights = log_softmax(-logs, axis=1)
+    even = np.ptp(logs, axis=1) < 0.1  # such weights have no tail to fit
+    k = np.where(even, 0, np.inf)
+    for trial in np.flatnonzero(~even):
+        # ArviZ refuses a tail of under five draws, or of one value; k then stays infinite.
+        with np.errstate(all="ignore"), suppress(ValueError):
+            log_weights[trial], k[trial] = statistics.psislw(logs[trial], efficiency)
+    return log_weights, k
 
 
 def _pointwise(fit: Fit) -> _Pointwise:
-    arviz, n_draws = bayes_extra("arviz"), fit.posterior.diverging.size
+    n_draws = fit.posterior.diverging.size
     single, rows = trials(fit.observations.sample)
     efficiency, parts = float(fit.posterior.ess_bulk.mean()) / n_draws, []
     for logs in log_likelihoods(fit, single):
-        with np.errstate(all="ignore"):
-            log_weights, k = arviz.psislw(-logs, efficiency)
-        k = np.where(np.ptp(logs, axis=1) < 0.1, 0, k)  # weights this even have no tail to fit
+        log_weights, k = _leaving_out(logs, efficiency)
         held_in = logsumexp(logs, axis=1) - math.log(n_draws)
         parts.append([logsumexp(logs + log_weights, axis=1), held_in, k])
     weights = np.ones(len(single)) if single.weights is None else single.weights

@@ -1,5 +1,7 @@
 """nutpie's NUTS on a density of ours."""
 
+import ctypes
+from collections.abc import Callable
 from contextlib import suppress
 from typing import NamedTuple, Protocol
 
@@ -37,24 +39,44 @@ class Settings(NamedTuple):
     target_accept: float
 
 
+class _Recorder:
+    """What nutpie calls after each draw, on the thread that runs the chain.
+
+    Python makes and destroys a thread state at every call from a thread that it did not start,
+    which costs as much as a small density does. So each chain holds one until its last draw.
+    """
+
+    def __init__(self, target: Target, length: int) -> None:
+        self._target, self._length = target, length
+        self.done = 0
+
+    def for_chain(self, *seeds: int) -> Callable[[Floats], dict[str, Floats]]:
+        left, held = self._length, None
+
+        def record(position: Floats) -> dict[str, Floats]:
+            nonlocal left, held
+            if held is None:
+                held = ctypes.pythonapi.PyGILState_Ensure()
+            self.done, left = self.done + 1, left - 1
+            if not left:
+                ctypes.pythonapi.PyGILState_Release(held)
+            return {"parameters": self._target.parameters(position)}
+
+        return record
+
+
 def run_chains(target: Target, settings: Settings) -> tuple[Floats, dict[str, np.ndarray]]:
     """The parameters as (chains · draws) × size, and each statistic as chains × draws."""
     nutpie = bayes_extra("nutpie")
     from nutpie.compiled_pyfunc import from_pyfunc
 
-    done = 0
-
-    def record(position: Floats) -> dict[str, Floats]:
-        nonlocal done
-        done += 1
-        return {"parameters": target.parameters(position)}
-
+    recorder = _Recorder(target, settings.tune + settings.draws)
     # Far from the mode the density may overflow, which the sampler counts as a divergence.
     log_density = np.errstate(all="ignore")(target.log_density)
     model = from_pyfunc(
         target.size,
         lambda: log_density,
-        lambda *seeds: record,
+        recorder.for_chain,
         [np.dtype(float)],
         [(target.size,)],
         ["parameters"],
@@ -71,7 +93,7 @@ def run_chains(target: Target, settings: Settings) -> tuple[Floats, dict[str, np
             while trace is None:
                 with suppress(TimeoutError):
                     trace = running.wait(timeout=0.2)
-                bar.update(done - bar.n)
+                bar.update(recorder.done - bar.n)
     except KeyboardInterrupt:
         running.cancel()
         raise

@@ -69,7 +69,7 @@ def test_loo_of_counts_leaves_out_one_trial(binomial):
     whole = logsumexp(log_mass(4, 16))
     each = [whole - logsumexp(log_mass(3, 16))] * 4 + [whole - logsumexp(log_mass(4, 15))] * 16
     assert binomial.loo()["elpd_loo"] == pytest.approx(sum(each), abs=0.15)
-    assert binomial.loo()["se"] == pytest.approx(np.std(each) * 20**0.5, rel=0.05)
+    assert binomial.loo()["se"] == pytest.approx(np.std(each, ddof=1) * 20**0.5, rel=0.05)
     assert binomial.to_arviz(log_likelihood=True).log_likelihood.sizes["trial"] == 20
 
 
@@ -96,13 +96,23 @@ def test_units_do_not_matter():
 
 
 def test_tables_agree_with_arviz(result):
-    theirs = arviz.summary(result.to_arviz(), hdi_prob=0.95, round_to="none")
-    ours = result.tidy()[["estimate", "std_error", "conf_low", "conf_high", "ess_bulk", "r_hat"]]
-    columns = ["mean", "sd", "hdi_2.5%", "hdi_97.5%", "ess_bulk", "r_hat"]
-    np.testing.assert_allclose(ours, theirs[columns], rtol=1e-9)
-    np.testing.assert_allclose(result.coef.to_numpy().ravel(), theirs["mean"])
+    exported = result.to_arviz()
+    draws = exported.posterior["params"]
+    low, high = np.transpose([arviz.hdi(each.ravel(), 0.95) for each in draws.values.T])
+    theirs = {
+        "estimate": draws.mean(["chain", "draw"]),
+        "std_error": draws.std(["chain", "draw"], ddof=1),
+        "conf_low": low,
+        "conf_high": high,
+        "ess_bulk": arviz.ess(exported)["params"],
+        "r_hat": arviz.rhat(exported)["params"],
+    }
+    for name, values in theirs.items():
+        np.testing.assert_allclose(result.tidy()[name], values, rtol=1e-9)
+    assert list(draws["parameter"].values) == list(result.params.index)
+    np.testing.assert_allclose(result.coef.to_numpy().ravel(), theirs["estimate"])
     np.testing.assert_allclose(result.cov_params(), np.cov(result.draws.T))
-    np.testing.assert_allclose(result.tidy(True)["conf_low"], np.exp(theirs["hdi_2.5%"]))
+    np.testing.assert_allclose(result.tidy(True)["conf_low"], np.exp(low))
 
 
 def test_contrasts_and_another_reference(result):
@@ -121,13 +131,18 @@ def test_compare_agrees_with_arviz(result):
     curved = ms.softmax("y ~ x + I(x^2)", DATA).fit_bayes(seed=1, chains=2)
     results = {"line": result, "curve": curved}
     ours = ms.compare(**results)
-    theirs = arviz.compare({name: each.to_arviz(True) for name, each in results.items()})
-    theirs = theirs.loc[ours.index].assign(elpd_diff=lambda table: -table["elpd_diff"])
-    np.testing.assert_allclose(
-        ours[["elpd_loo", "se", "p_loo", "elpd_diff", "se_diff"]],
-        theirs[["elpd_loo", "se", "p_loo", "elpd_diff", "dse"]].astype(float),
-        atol=0.02,
-    )
+    loos = [arviz.loo(each.to_arviz(True), pointwise=True) for each in results.values()]
+    old = arviz.__version__.startswith("0.")
+    points = np.array([each.loo_i if old else each.elpd_i for each in loos])
+    behind = points - points[1]
+    theirs = {
+        "elpd_loo": points.sum(axis=1),
+        "se": points.std(axis=1, ddof=1) * len(DATA) ** 0.5,
+        "p_loo": [each.p_loo if old else each.p for each in loos],
+        "elpd_diff": behind.sum(axis=1),
+        "se_diff": behind.std(axis=1, ddof=1) * len(DATA) ** 0.5,
+    }
+    np.testing.assert_allclose(ours[list(theirs)], pd.DataFrame(theirs), atol=0.02)
     shuffled = brief(ms.softmax("y ~ x", DATA.sample(frac=1, random_state=0)), draws=500)
     assert ms.compare(result, shuffled)["se_diff"].max() < 0.3
     with pytest.raises(ms.DataError, match="same rows"):
