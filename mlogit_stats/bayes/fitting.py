@@ -9,11 +9,11 @@ import numpy as np
 
 from mlogit_stats.bayes.convergence import diagnose, sampling_faults
 from mlogit_stats.bayes.extras import bayes_extra
-from mlogit_stats.bayes.hierarchy import Hierarchy
+from mlogit_stats.bayes.hierarchy_tuning import from_draws, from_mode
 from mlogit_stats.bayes.identification import decided_by_prior, prior_alerts
 from mlogit_stats.bayes.joint import Joint
 from mlogit_stats.bayes.posterior import Posterior, arrange, parameter_draws, parameter_names
-from mlogit_stats.bayes.sampler import Settings, run_chains
+from mlogit_stats.bayes.sampler import Settings, Target, run_chains
 from mlogit_stats.bayes.whitening import Whitened
 from mlogit_stats.core.arrays import Floats
 from mlogit_stats.core.estimate import Estimate
@@ -24,7 +24,7 @@ from mlogit_stats.fitting.fit import Covariance, Fit, gather_facts
 from mlogit_stats.fitting.observations import Observations
 from mlogit_stats.fitting.specification import Specification
 
-_ACCEPTANCE_LADDER = (0.8, 0.95, 0.995)
+_ACCEPTANCE_LADDER = (0.7, 0.95, 0.995)
 _MOST_NUMBERS = 500_000_000  # of draws × coefficients: 4 GB
 
 
@@ -48,7 +48,7 @@ def fit_posterior(
 
     with single_blas_thread():
         joint = Joint(observations, prior_scale)
-        target = Hierarchy(joint) if joint.batches else Whitened(joint)
+        target = _target(joint, tune, random)
         for accept in _ACCEPTANCE_LADDER if target_accept is None else [target_accept]:
             settings = Settings(draws, tune, chains, int(random.integers(2**63)), accept)
             points, statistics = run_chains(target, settings)
@@ -80,6 +80,16 @@ def fit_posterior(
         posterior=posterior,
     )
     return _with_alerts(fit)
+
+
+def _target(joint: Joint, tune: int, random: np.random.Generator) -> Target:
+    if not joint.batches:
+        return Whitened(joint)
+    target = from_mode(joint)
+    if tune < max(100, 10 * len(joint.batches)):  # too few draws to learn from
+        return target
+    pilot = Settings(2 * tune // 3, tune // 3, 1, int(random.integers(2**63)), 0.8)
+    return from_draws(joint, run_chains(target, pilot)[0])
 
 
 def rediagnosed(fit: Fit) -> Fit:

@@ -10,137 +10,95 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy.linalg import block_diag
-from scipy.special import expit, softmax
 
+from mlogit_stats.bayes.batch_evidence import Evidence, batch_evidence
 from mlogit_stats.bayes.joint import Joint
 from mlogit_stats.bayes.priors import SPREAD_RATE, SPREAD_SHAPE
 from mlogit_stats.bayes.whitening import covariance_root
 from mlogit_stats.core.arrays import Floats
 from mlogit_stats.core.family import Want
-from mlogit_stats.core.newton import Maximum
-
-_GRID = np.geomspace(1e-4, 100, 700)  # of σ
-_MOST_ROUNDS = 8
 
 
-class _Evidence(NamedTuple):
-    """A batch's likelihood as exp(Σ pull·c − information·c²/2).
+class Approximation(NamedTuple):
+    """A normal approximation to the posterior, with each batch's σ at `spreads`."""
 
-    Its deflections are (I − left·rightᵀ)c. That matrix is orthogonal, so c has their prior.
-    """
-
-    left: Floats
-    right: Floats
+    point: Floats
     information: Floats
-    pull: Floats
+    factor: Floats  # the lower Cholesky factor of `information`
+    spreads: Floats
 
-    def spread(self) -> tuple[float, float]:
-        """The mean and standard deviation of σ, were this likelihood exact."""
-        variance = _GRID[:, None] ** 2
-        kept = 1 / (1 + self.information * variance)
-        marginal = (np.log(kept) + self.pull**2 * variance * kept).sum(axis=1) / 2
-        mass = softmax(marginal + SPREAD_SHAPE * np.log(_GRID) - SPREAD_RATE * _GRID)
-        mean = mass @ _GRID
-        return mean, max(np.sqrt(mass @ (_GRID - mean) ** 2), mean / 100)
-
-
-def _evidence(own: Floats, shared: Floats, mode: Floats, precision: float) -> _Evidence:
-    """From a batch's information, diag(own) − shared·sharedᵀ once the coefficients are free.
-
-    The data say little about a pattern of deflections that the intercept, or a predictor that is
-    constant within levels, can undo. Reflections give each such pattern an axis of its own.
-    """
-    root = np.sqrt(own + 1e-6 * precision)[:, None]
-    patterns, undone, _ = np.linalg.svd(shared / root, full_matrices=False)
-    patterns = np.linalg.qr((patterns / root)[:, undone**2 > 0.5])[0]
-
-    def informed(vectors: Floats) -> Floats:
-        return own[:, None] * vectors - shared @ (shared.T @ vectors)
-
-    patterns = patterns @ np.linalg.eigh(patterns.T @ informed(patterns))[1]
-    left, right = np.zeros_like(patterns), np.zeros_like(patterns)
-    for number, pattern in enumerate(patterns.T):
-        normal = pattern - right @ (left.T @ pattern)
-        axis = np.argmax(normal**2 / (own + precision))  # a level with little to lose
-        normal[axis] += np.sign(normal[axis])
-        normal /= np.linalg.norm(normal)
-        left[:, number], right[:, number] = 2 * (normal - left @ (right.T @ normal)), normal
-
-    crossed = informed(left)
-    information = own - (shared**2).sum(axis=1)
-    information += ((right @ (left.T @ crossed) - 2 * crossed) * right).sum(axis=1)
-    pull = informed(mode[:, None])[:, 0] + precision * mode
-    return _Evidence(left, right, np.maximum(information, 0), pull - right @ (left.T @ pull))
+    def evidence(self, joint: Joint) -> list[Evidence]:
+        n = joint.n_plain
+        own = (self.information.diagonal() - joint.deflection_precision(self.spreads))[n:].clip(0)
+        shared, deflections = self.factor[n:, :n], self.point[n:]
+        return [
+            batch_evidence(own[place], shared[place], deflections[place], spread**-2)
+            for (*_, place), spread in zip(joint.batches, self.spreads, strict=True)
+        ]
 
 
 class Hierarchy:
-    """A position holds the plain parameters, the deflections, and then each batch's σ."""
+    """A position holds the plain parameters, the deflections, and then each batch's σ.
 
-    def __init__(self, joint: Joint) -> None:
-        self._joint, self.size = joint, joint.size + len(joint.batches)
-        self._sizes = np.array([len(batch.group.columns) for batch in joint.batches])
+    `unit` is about the standard deviation of each σ. `drift` (plain parameters × batches) is how
+    far the whitened plain parameters move with σ: slopes grow to be seen through more noise.
+    """
+
+    def __init__(self, joint: Joint, near: Approximation, unit: Floats, drift: Floats) -> None:
+        n, self._joint, self.size = joint.n_plain, joint, joint.size + len(joint.batches)
+        self._sizes = joint.batch_sizes
         self._starts = self._sizes.cumsum() - self._sizes
-
-        point, spreads = joint.start(), np.ones(len(joint.batches))
-        for _ in range(_MOST_ROUNDS):
-            top = joint.mode(point, spreads.repeat(self._sizes) ** -2)
-            evidence = self._expand_at(top, spreads)
-            point, previous = top.point, spreads
-            spreads, self._unit = np.array([each.spread() for each in evidence]).T
-            if (abs(spreads - previous) < self._unit / 2).all():
-                break
+        lefts, rights, informations, pulls = zip(*near.evidence(joint), strict=True)
+        self._information, self._pull = np.concatenate(informations), np.concatenate(pulls)
 
         # σ = unit·softplus(t): a logarithm near zero, without its steep wall further out.
-        ratio = spreads / self._unit
+        self._unit, ratio = unit, near.spreads / unit
         self._centre, self._stretch = ratio + np.log(-np.expm1(-ratio)), -1 / np.expm1(-ratio)
-        left, right, information, pull = zip(*evidence, strict=True)
-        self._left, self._right = block_diag(*left), block_diag(*right)
-        self._information, self._pull = np.concatenate(information), np.concatenate(pull)
+        self._power, self._rate = SPREAD_SHAPE - 1 - self._sizes, SPREAD_RATE * unit + 1
 
-    def _expand_at(self, top: Maximum, spreads: Floats) -> list[_Evidence]:
-        """Set the plain parameters' normal approximation given the deflections."""
-        n = self._joint.n_plain
-        self._root = covariance_root(top.factor[:n, :n])
-        shared, deflections = top.factor[n:, :n], top.point[n:]
-        self._response = self._root @ shared.T
-        self._origin = top.point[:n] + self._response @ deflections
-        own = top.information.diagonal()[n:] - spreads.repeat(self._sizes) ** -2
-        return [
-            _evidence(np.maximum(own[place], 0), shared[place], deflections[place], spread**-2)
-            for (*_, place), spread in zip(self._joint.batches, spreads, strict=True)
-        ]
+        # The values are origin + (I + U V)·(whitened plain ones, rotated deflections, σ / unit).
+        left, right = block_diag(*lefts), block_diag(*rights)
+        root = covariance_root(near.factor[:n, :n])
+        response, deflections = root @ near.factor[n:, :n].T, near.point[n:]
+        self._origin = np.zeros(self.size)
+        self._origin[:n] = near.point[:n] + response @ deflections - root @ drift @ near.spreads
+        self._u = block_diag(np.eye(n), -left, np.empty((len(unit), 0)))
+        self._v = block_diag(root - np.eye(n), right.T, np.empty((0, len(unit))))
+        self._v[:n, n:] = np.hstack([response @ left @ right.T - response, root @ drift * unit])
 
     def _unfold(self, position: Floats) -> tuple[Floats, ...]:
         n, size = self._joint.n_plain, self._joint.size
         t = self._centre + self._stretch * position[size:]
-        spreads = self._unit * np.logaddexp(0, t)
-        variance = (spreads * spreads).repeat(self._sizes)
-        kept = 1 / (1 + self._information * variance)
-        narrowed = variance * kept
-        width, centre = np.sqrt(narrowed), self._pull * narrowed
+        soft = np.logaddexp(0, t)
+        precision = ((self._unit * soft) ** -2).repeat(self._sizes)
+        variance = np.reciprocal(precision + self._information)
+        width, centre = np.sqrt(variance), self._pull * variance
         rotated = centre + width * position[n:size]
-        deflections = rotated - self._left.dot(rotated.dot(self._right))
-        plain = self._origin + self._root.dot(position[:n]) - self._response.dot(deflections)
-        point = np.concatenate((plain, deflections))
-        return point, spreads, t, variance, kept, width, centre, rotated
+        values = np.concatenate((position[:n], rotated, soft))
+        values += self._u.dot(self._v.dot(values))
+        values += self._origin
+        return values, soft, t, precision, variance, width, centre, rotated
 
     def parameters(self, position: Floats) -> Floats:
         """A point of the joint density, followed by each batch's σ."""
-        return np.concatenate(self._unfold(position)[:2])
+        values = self._unfold(position)[0]
+        values[self._joint.size :] *= self._unit
+        return values
 
     def log_density(self, position: Floats) -> tuple[float, Floats]:
-        point, spreads, t, variance, kept, width, centre, rotated = self._unfold(position)
-        value, score, _ = self._joint(point, Want.VALUE)
-        n, shrinkage, slope = self._joint.n_plain, rotated / variance, expit(t)
-        # The deflections' normalizing constant and the Jacobian leave only √kept between them.
-        value += (np.log(kept).sum() - shrinkage.dot(rotated)) / 2
-        value += (np.log(spreads ** (SPREAD_SHAPE - 1) * slope) - SPREAD_RATE * spreads).sum()
+        values, soft, t, precision, variance, width, centre, rotated = self._unfold(position)
+        n, size, shrinkage = self._joint.n_plain, self._joint.size, rotated * precision
+        value, score, _ = self._joint(values[:size], Want.VALUE)
+        # The priors of the deflections and of σ, and the Jacobian; ∂soft/∂t is exp(t − soft).
+        value += np.add.reduce(np.log(width)) - shrinkage.dot(rotated) / 2
+        value += self._power.dot(np.log(soft)) - self._rate.dot(soft) + np.add.reduce(t)
 
-        by_rotated = score[n:] - score[:n].dot(self._response)
-        by_rotated -= self._right.dot(by_rotated.dot(self._left))
+        gradient = score.dot(self._u[:size]).dot(self._v)
+        gradient[:size] += score
+        by_rotated, by_soft = gradient[n:size], gradient[size:]
         by_rotated -= shrinkage
-        each = kept * (by_rotated * (centre + rotated) + 1) + shrinkage * rotated
-        by_log = np.add.reduceat(each, self._starts) - self._sizes + (SPREAD_SHAPE - 1)
-        by_t = (by_log / spreads - SPREAD_RATE) * self._unit * slope + 1 - slope
-        parts = (score[:n].dot(self._root), by_rotated * width, by_t * self._stretch)
-        return value, np.concatenate(parts)
+        each = precision * variance * (by_rotated * (centre + rotated) + 1) + shrinkage * rotated
+        by_soft += (np.add.reduceat(each, self._starts) + self._power) / soft - self._rate
+        by_rotated *= width
+        gradient[size:] = (by_soft * np.exp(t - soft) + 1) * self._stretch
+        return value, gradient

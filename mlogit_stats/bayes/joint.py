@@ -1,6 +1,7 @@
 """The likelihood times the priors of the coefficients."""
 
 import math
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -16,7 +17,7 @@ from mlogit_stats.core.pieces import LocalPieces
 from mlogit_stats.fitting.observations import Observations
 from mlogit_stats.formula.design import Group
 
-_MOST_DENSE = 20_000  # entries, below which a sparse product is mostly overhead
+_MOST_DENSE = 20_000  # entries
 
 
 class Batch(NamedTuple):
@@ -57,6 +58,7 @@ class Joint:
                 cells.append(equation * width + np.array(group.columns))
                 start = place.stop
         self.size = self.n_plain + start
+        self.batch_sizes = np.array([len(batch.group.columns) for batch in self.batches])
 
         placed: Ints = np.concatenate(cells)
         to_cells = sparse.eye_array(spec.fixed.size, format="csc")[:, placed]
@@ -64,6 +66,7 @@ class Joint:
         inward = sparse.csr_array(problem.scaling.inward.T)
         forward = sparse.block_diag([inward] * len(columns), "csr") @ self._to_raw
         self._forward, self._backward = _quickest(forward), _quickest(forward.T)
+        self._backward_matrix = forward.T.tocsr()
         self._origin = (spec.fixed @ problem.scaling.inward).ravel()
         self._precision = np.zeros(self.size)
         self._precision[: self.n_plain - self.guesses] = prior_scale**-2.0
@@ -74,13 +77,13 @@ class Joint:
         if self.guesses:
             log_odds, point = float(point[last]), point.copy()
             point[last] = share = float(expit(log_odds))
-        coef = self._forward.dot(point)
+        coef = self._forward(point)
         coef += self._origin
         value, score, information = self.likelihood(coef.reshape(len(self.fixed), -1), want)
-        score = self._backward.dot(score)
+        score = self._backward(score)
         score -= pull
         if information.size:
-            information = self._backward @ (self._backward @ information).T
+            information = self._backward_matrix @ (self._backward_matrix @ information).T
             information.flat[:: self.size + 1] += self._precision
         if self.guesses:
             (a, b), slope = GUESSING_BETA, share * (1 - share)
@@ -99,10 +102,12 @@ class Joint:
             point[self.n_plain - 1] = math.log(GUESSING_BETA[0] / GUESSING_BETA[1])
         return point
 
-    def mode(self, start: Floats, deflection_precision: Floats | float = 0.0) -> Maximum:
-        """The highest point when the deflections' standard deviations are known."""
-        precision = np.zeros(self.size)
-        precision[self.n_plain :] = deflection_precision
+    def deflection_precision(self, spreads: Floats) -> Floats:
+        """For each part of a point, when the batches have these standard deviations."""
+        return np.append(np.zeros(self.n_plain), spreads.repeat(self.batch_sizes) ** -2)
+
+    def mode(self, start: Floats, precision: Floats | float = 0.0) -> Maximum:
+        """The highest point when the deflections have this `deflection_precision`."""
 
         def objective(point: Floats, want: Want) -> Local:
             (value, score, information), pull = self(point, want), precision * point
@@ -120,5 +125,10 @@ class Joint:
         return raw
 
 
-def _quickest(matrix: Any) -> Any:
-    return matrix.toarray() if math.prod(matrix.shape) < _MOST_DENSE else matrix.tocsr()
+def _quickest(matrix: Any) -> Callable[[Floats], Floats]:
+    """Its product with a vector. At these sizes scipy's own is mostly overhead."""
+    if math.prod(matrix.shape) < _MOST_DENSE:
+        return matrix.toarray().dot
+    entries = matrix.tocoo()
+    rows, columns, data = entries.row.astype(np.intp), entries.col.astype(np.intp), entries.data
+    return lambda vector: np.bincount(rows, data * vector[columns], matrix.shape[0])

@@ -37,7 +37,7 @@ class Bayesian:
         tune : int
             The warm-up draws of each chain.
         target_accept : float, optional
-            Nearer to 1 gives smaller, safer steps. By default 0.8, and chains that diverge are
+            Nearer to 1 gives smaller, safer steps. By default 0.7, and chains that diverge are
             run again at 0.95 and then 0.995.
         """
         observations = present(self.observations)

@@ -21,7 +21,7 @@ def outcomes(random, eta):
 @pytest.mark.filterwarnings("ignore::UserWarning")  # the chains are short on purpose
 @pytest.mark.parametrize(("grouped", "replicates"), [(False, 300), (True, 100)])
 def test_ranks_of_the_true_values_are_uniform(grouped, replicates):
-    random = np.random.default_rng(1)
+    random = np.random.default_rng(20270102)
     x, g = random.normal(5, 2, 40), np.arange(40) % 4
     z, ranks = (x - x.mean()) / x.std(ddof=1), []
     while len(ranks) < replicates:

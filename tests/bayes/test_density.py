@@ -7,7 +7,7 @@ from scipy import stats
 from scipy.special import expit
 
 import mlogit_stats as ms
-from mlogit_stats.bayes.hierarchy import Hierarchy
+from mlogit_stats.bayes.hierarchy_tuning import from_draws, from_mode
 from mlogit_stats.bayes.joint import Joint
 from mlogit_stats.bayes.priors import Standardization
 from mlogit_stats.bayes.whitening import Whitened
@@ -60,11 +60,16 @@ def slopes(function, position):
     )
 
 
-@pytest.mark.parametrize("name", MODELS)
-def test_the_density_is_likelihood_times_priors_times_jacobian(name):
+@pytest.mark.parametrize(
+    ("name", "tuned"), [(name, False) for name in MODELS] + [(name, True) for name in [*MODELS][2:]]
+)
+def test_the_density_is_likelihood_times_priors_times_jacobian(name, tuned):
     model = MODELS[name]()
     joint = Joint(model.observations, prior_scale=2)
-    target = Hierarchy(joint) if joint.batches else Whitened(joint)
+    target = from_mode(joint) if joint.batches else Whitened(joint)
+    if tuned:  # any draws at all give exact coordinates
+        scattered = np.random.default_rng(1).normal(size=(40, target.size))
+        target = from_draws(joint, np.array([target.parameters(each) for each in scattered]))
 
     def written_out(position):
         point, sds = np.split(target.parameters(position), [joint.size])
