@@ -19,6 +19,11 @@ class Predictors(NamedTuple):
     eta: Floats  # equations × rows
     unknown: Flags | None  # outcomes × rows: the data do not identify that probability
 
+    def where_known(self, probabilities: Floats) -> Floats:
+        if self.unknown is None:
+            return probabilities
+        return np.where(self.unknown, np.nan, probabilities)
+
 
 @dataclass(frozen=True)
 class Estimate:

@@ -9,8 +9,10 @@ import numpy as np
 from scipy.special import expit
 
 from mlogit_stats.core.arrays import Flags, Floats, Ints
+from mlogit_stats.core.row_matrices import row_traces
 
 SAFE_EXPONENT = 80.0  # exp() of less than this cannot overflow, even summed in single precision
+_STEP = 1e-4  # in a linear predictor; a central difference is then good to nine digits
 
 
 def column_sums(values: Floats) -> Floats:
@@ -106,6 +108,16 @@ class Family(ABC):
             score = self.derivatives(eta.copy(), np.array([outcome]), Want.SCORE).score
             np.multiply(score, probability, out=gradient[outcome])
         return probabilities, gradient
+
+    def curvature_slopes(self, eta: Floats, outcome: Ints, packed: Floats) -> Floats:
+        """The derivative in each predictor of tr(M × curvature), for M packed at `pairs`."""
+
+        def trace(shift: Floats) -> Floats:
+            curvature = self.derivatives(eta + shift[:, None], outcome, Want.CURVATURE).curvature
+            assert curvature is not None
+            return row_traces(self.pairs, curvature, packed)
+
+        return np.array([trace(s) - trace(-s) for s in _STEP * np.eye(len(eta))]) / (2 * _STEP)
 
     def at_limit(self, eta: Floats, drift: Floats, tolerance: Floats | float) -> Floats:
         """Finite predictors with the probabilities, to rounding, of `eta` + ∞ × `drift`."""

@@ -15,8 +15,6 @@ from mlogit_stats.core.newton import cholesky
 from mlogit_stats.core.problem import Problem
 from mlogit_stats.core.threads import single_blas_thread
 
-_STEP = 1e-4  # in a linear predictor; the central difference is then good to nine digits
-
 
 @dataclass(frozen=True)
 class _Penalized:
@@ -41,18 +39,9 @@ class _Penalized:
 
 def _gradient(family: Family, block: Block, coef: Floats, inverse: Floats) -> Floats:
     """½ tr(I⁻¹ ∂I), as a sum over rows of each one's leverage times its change in curvature."""
-    first, second = family.pairs
-    leverage = block.x.quadratic_forms(inverse) * np.where(first == second, 0.5, 1)[:, None]
-    eta = block.x.times(coef)
-
-    def trace(shift: Floats) -> Floats:
-        curvature = family.derivatives(
-            eta + shift[:, None], block.outcome, Want.CURVATURE
-        ).curvature
-        return (curvature * leverage).sum(axis=0)
-
-    changes = np.array([trace(shift) - trace(-shift) for shift in _STEP * np.eye(len(eta))])
-    return block.x.sums(changes * (block.row_weights / (2 * _STEP)))
+    x = block.x
+    slopes = family.curvature_slopes(x.times(coef), block.outcome, x.quadratic_forms(inverse))
+    return x.sums(slopes * (block.row_weights / 2))
 
 
 def fit_firth(

@@ -4,6 +4,7 @@ import numpy as np
 
 from mlogit_stats.core.arrays import Floats, Ints
 from mlogit_stats.core.family import Family, RowDerivatives, Want
+from mlogit_stats.core.row_matrices import all_pairs
 
 
 class GuessingFamily(Family):
@@ -13,7 +14,7 @@ class GuessingFamily(Family):
         self.inner, self.share = inner, share
         self.sides = inner.sides
         self.margins = np.pad(inner.margins, [(0, 0), (0, int(share is None))])
-        self.pairs = np.array(np.triu_indices(self.n_equations))
+        self.pairs = all_pairs(self.n_equations)
         place = {tuple(pair): position for position, pair in enumerate(self.pairs.T)}
         self._inner_pairs = [place[tuple(pair)] for pair in inner.pairs.T]
 

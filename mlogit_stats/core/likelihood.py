@@ -1,6 +1,8 @@
 """The log-likelihood of a family on blocks of rows, with its score and information."""
 
+import math
 from dataclasses import dataclass
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -47,29 +49,35 @@ class Likelihood:
 
     def __call__(self, coef: Floats, want: Want) -> Local:
         """At `coef` (equations × columns); the score and information are over its flat form."""
-        family, direction = self.family, self.direction
-        rough = Want.ROUGH in want and direction is None  # a limit needs its ties exact
-        # Converting a wide design costs more than one product with it saves.
-        rough = rough and (Want.CURVATURE in want or coef.shape[1] <= 24 * len(coef))
-        coef = coef.astype(np.float32) if rough else coef
+        # A limit needs its ties exact, and converting a wide design costs more than a score saves.
+        if (
+            Want.ROUGH in want
+            and self.direction is None
+            and (Want.CURVATURE in want or coef.shape[1] <= 24 * len(coef))
+        ):
+            coef = coef.astype(np.float32)
+        sums = partial(block_sums, self.family, coef=coef, want=want, direction=self.direction)
+        value, score, grams = self.blocks.total(sums)
+        information = _NOT_WANTED if grams is None else assemble(self.family.pairs, grams)
+        return Local(value, score.astype(float, copy=False), information)
 
-        def block_sums(block: Block) -> tuple[float, Floats, Floats | None]:
-            if rough:
-                block = Block(block.x.in_single_precision(), block.outcome, block.weights)
-            value, score, curvature = row_derivatives(family, block, coef, want, direction)
-            if block.weights is not None:
-                for array in (value, score, curvature):
-                    if array is not None:
-                        array *= block.weights
-            return (
-                np.nan if value is None else value.sum(),
-                block.x.sums(score),
-                None if curvature is None else block.x.grams(curvature),
-            )
 
-        value, score, grams = self.blocks.total(block_sums)
-        information = _NOT_WANTED if grams is None else assemble(family.pairs, grams)
-        return Local(float(value), score.ravel().astype(float), information)
+def block_sums(
+    family: Family, block: Block, coef: Floats, want: Want, direction: Floats | None = None
+) -> tuple[float, Floats, Floats | None]:
+    """One block's value, flat score and blocks of the information, in the precision of `coef`."""
+    if coef.dtype != block.x.dense.dtype:
+        block = Block(block.x.in_single_precision(), block.outcome, block.weights)
+    value, score, curvature = row_derivatives(family, block, coef, want, direction)
+    if block.weights is not None:
+        for array in (value, score, curvature):
+            if array is not None:
+                array *= block.weights
+    return (
+        math.nan if value is None else float(np.add.reduce(value, dtype=float)),
+        block.x.sums(score).ravel(),
+        None if curvature is None else block.x.grams(curvature),
+    )
 
 
 def row_derivatives(

@@ -3,14 +3,15 @@
 Products with a small result use `dot`: for those, `@` keeps Python's lock, and threads would queue.
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 
 import numpy as np
 from numpy.lib.stride_tricks import as_strided
 from scipy.sparse import csc_array, csr_array
 
-from mlogit_stats.core.arrays import Floats
+from mlogit_stats.core.arrays import Floats, Ints
 
 _CACHED_NUMBERS = 1 << 17  # column products are formed in pieces of this size, to stay in cache
 
@@ -26,11 +27,29 @@ class Matrix:
     def n_rows(self) -> int:
         return self.dense.shape[1]
 
+    @property
+    def n_columns(self) -> int:
+        return len(self.dense) + (0 if self.sparse is None else self.sparse.shape[1])
+
     @cached_property
     def _transposed(self) -> csc_array:
         """A view of the sparse columns; making it costs more than a small product does."""
         assert self.sparse is not None
         return self.sparse.T
+
+    @cached_property
+    def _dummies(self) -> Ints | None:
+        """Each row's column, or 0 for none, if the sparse part has at most a single 1 in a row.
+
+        Looking these up costs a fraction of a sparse product.
+        """
+        assert self.sparse is not None
+        per_row = np.diff(self.sparse.indptr)
+        if (per_row > 1).any() or (self.sparse.data != 1).any():
+            return None
+        columns = np.zeros(self.n_rows, dtype=np.intp)
+        columns[per_row > 0] = self.sparse.indices + len(self.dense)
+        return columns
 
     def take(self, rows: np.ndarray) -> "Matrix":
         return Matrix(self.dense[:, rows], None if self.sparse is None else self.sparse[rows])
@@ -50,26 +69,37 @@ class Matrix:
     def times(self, coef: Floats) -> Floats:
         """x·β for each row of `coef`: equations × rows."""
         if self.sparse is None:
-            return coef @ self.dense
+            return _product(coef, self.dense)
         split = len(self.dense)
-        product = coef[:, :split] @ self.dense
-        product += (self.sparse @ coef[:, split:].T).T
+        product = _product(coef[:, :split], self.dense)
+        if self._dummies is None:
+            product += (self.sparse @ coef[:, split:].T).T
+        else:
+            coef = coef.copy()
+            coef[:, 0] = 0
+            product += coef.take(self._dummies, axis=1)
         return product
 
     def sums(self, weights: Floats | csr_array) -> Floats:
         """Σ w x for each row of `weights`: weightings × columns."""
-        dense = weights.dot(self.dense.T)
+        dense = _product(weights, self.dense.T)
         if self.sparse is None:
             return dense
+        if self._dummies is not None and isinstance(weights, np.ndarray):
+            sums = np.array([np.bincount(self._dummies, row, self.n_columns) for row in weights])
+            sums[:, : len(self.dense)] = dense
+            return sums
         sparse = (self._transposed @ weights.T).T
         return np.hstack([dense, sparse if isinstance(sparse, np.ndarray) else sparse.toarray()])
 
     def quadratic_forms(self, matrices: Floats) -> Floats:
         """xᵀ M x for each of some square matrices: matrices × rows."""
         dense, sparse, split = self.dense, self.sparse, len(self.dense)
-        forms = np.array(
-            [np.einsum("ij,ij->j", m[:split, :split] @ dense, dense) for m in matrices]
-        )
+        own = matrices[:, :split, :split]
+        if _products_pay(split, len(matrices)):
+            forms = _forms_by_column_products(dense, own)
+        else:
+            forms = np.array([np.einsum("ij,ij->j", m @ dense, dense) for m in own])
         if sparse is None:
             return forms
 
@@ -88,14 +118,12 @@ class Matrix:
     def grams(self, weights: Floats) -> Floats:
         """Σ w x xᵀ for each row of `weights`: weightings × columns × columns."""
         split = len(self.dense)
-        # Column products cost p²/2 multiplications once; weighting costs p for each weighting.
-        shared = split <= 64 and 5 * len(weights) > 2 * split + 4
+        shared = _products_pay(split, len(weights))
         dense = (_grams_by_column_products if shared else _grams_by_weighting)(self.dense, weights)
         if self.sparse is None:
             return dense
 
-        size = split + self.sparse.shape[1]
-        grams = np.empty((len(weights), size, size))
+        grams = np.empty((len(weights), self.n_columns, self.n_columns))
         grams[:, :split, :split] = dense
         by_row, weighted = np.ascontiguousarray(self.dense.T), self._transposed.tocsr()
         values = weighted.data
@@ -107,8 +135,23 @@ class Matrix:
         return grams
 
 
-def _grams_by_column_products(x: Floats, weights: Floats) -> Floats:
-    """One matrix product of all the weightings with the distinct products of two columns.
+def _product(left: Floats | csr_array, right: Floats) -> Floats:
+    if left.shape[0] != 2 or right.size < 10_000 or not isinstance(left, np.ndarray):
+        return left.dot(right)
+    # For a product of matrices BLAS first repacks `right`, which only more rows repay.
+    product = np.empty((2, right.shape[1]), np.result_type(left, right))
+    for row, out in zip(left, product, strict=True):
+        row.dot(right, out=out)
+    return product
+
+
+def _products_pay(size: int, n_uses: int) -> bool:
+    """Column products cost p²/2 multiplications once; doing without costs p for each use."""
+    return size <= 64 and 5 * n_uses > 2 * size + 4
+
+
+def _column_products(x: Floats) -> Iterator[tuple[slice, Floats]]:
+    """For one run of rows after another, the products of two columns, at their `_places`.
 
     Column j times column j + k, round a ring, covers every pair with k up to half the columns.
     That makes all the products one multiplication of long, contiguous runs.
@@ -116,20 +159,41 @@ def _grams_by_column_products(x: Floats, weights: Floats) -> Floats:
     size, n_rows = x.shape
     n_shifts = size // 2 + 1
     width = max(1, min(n_rows, max(256, _CACHED_NUMBERS // (size * n_shifts))))
-    ring, products = np.zeros((size + n_shifts, width)), np.empty((n_shifts * size, width))
+    ring = np.zeros((size + n_shifts, width), x.dtype)
+    products = np.empty((n_shifts * size, width), x.dtype)
     shifted = as_strided(ring, (n_shifts, size * width), ring.strides, writeable=False)
-    packed = np.zeros((len(weights), n_shifts * size))
     for start in range(0, n_rows, width):
         used = min(width, n_rows - start)
         ring[:size, :used] = x[:, start : start + used]
         ring[size:] = ring[:n_shifts]
         np.multiply(shifted, shifted[0], out=products.reshape(shifted.shape))
-        packed += weights[:, start : start + used].dot(products[:, :used].T)
+        yield slice(start, start + used), products[:, :used]
 
-    columns = np.arange(size)
+
+@cache
+def _places(size: int) -> tuple[Ints, int]:
+    """Columns × columns: where each product is among `_column_products`; and their number."""
+    columns, n_shifts = np.arange(size), size // 2 + 1
     shift = (columns - columns[:, None]) % size
     places = np.where(shift < n_shifts, shift * size + columns[:, None], -1)
-    return packed[:, np.maximum(places, places.T)]
+    return np.maximum(places, places.T), n_shifts * size
+
+
+def _grams_by_column_products(x: Floats, weights: Floats) -> Floats:
+    places, count = _places(len(x))
+    packed = np.zeros((len(weights), count))
+    for rows, products in _column_products(x):
+        packed += weights[:, rows].dot(products.T)
+    return packed[:, places]
+
+
+def _forms_by_column_products(x: Floats, matrices: Floats) -> Floats:
+    places, count = _places(len(x))
+    packed, forms = np.zeros((len(matrices), count)), np.empty((len(matrices), x.shape[1]))
+    packed[:, places] = (matrices + matrices.swapaxes(1, 2)) * (1 - np.eye(len(x)) / 2)
+    for rows, products in _column_products(x):
+        np.matmul(packed, products, out=forms[:, rows])
+    return forms
 
 
 def _grams_by_weighting(x: Floats, weights: Floats) -> Floats:

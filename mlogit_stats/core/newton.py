@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.linalg import lapack
+from scipy.linalg import blas, lapack
 
 from mlogit_stats.core.arrays import Floats
 from mlogit_stats.core.family import Want
@@ -97,39 +97,43 @@ class Newton:
     def _quasi_newton(
         self, objective: Objective, point: Floats, score: Floats, factor: Floats
     ) -> Floats:
-        """BFGS steps from the factored information, for as long as they shrink the score."""
+        """BFGS steps from the factored information, for as long as they shrink the score.
+
+        Scores and steps are held in coordinates where that information is the identity.
+        """
+        if not len(point):
+            return point
         history: list[tuple[Floats, Floats]] = []
-        step = solve(factor, score)
-        size, overshoots, shrinkage = score @ step, 0, 0.1
+        step = score = blas.dtrsv(factor, score, lower=True)
+        overshoots, shrinkage = 0, 0.1
         for _ in range(35):
-            if 4 * shrinkage * (score @ step) < self.tolerance:  # so it will be, after this step
-                return point + step
-            if abs(step).max() > 10:
+            move, decrement = blas.dtrsv(factor, step, lower=True, trans=True), score @ step
+            if 4 * shrinkage * decrement < self.tolerance:  # so it will be, after this step
+                return point + move
+            if abs(move).max() > 10:
                 break
-            want = Want.ROUGH if score @ step > _ROUGH * self.tolerance else Want.SCORE
-            new_score = objective(point + step, want).score
-            new_size, change = new_score @ solve(factor, new_score), score - new_score
+            want = Want.ROUGH if decrement > _ROUGH * self.tolerance else Want.SCORE
+            new_score = blas.dtrsv(factor, objective(point + move, want).score, lower=True)
+            change, ratio = score - new_score, (new_score @ new_score) / (score @ score)
             if not step @ change > 0:
                 break
             history.append((step, change))
-            if new_size < size:
-                shrinkage = max(new_size / size, 0.025)
-                point, score, size = point + step, new_score, new_size
+            if ratio < 1:
+                point, score, shrinkage = point + move, new_score, max(ratio, 0.025)
             elif (overshoots := overshoots + 1) > 2:  # each has still taught the curvature
                 break
-            step = _bfgs_step(factor, history, score)
+            step = _bfgs_step(history, score)
         return point
 
 
-def _bfgs_step(factor: Floats, history: list[tuple[Floats, Floats]], score: Floats) -> Floats:
+def _bfgs_step(history: list[tuple[Floats, Floats]], score: Floats) -> Floats:
     """The two-loop recursion over past (step, fall in the score) pairs."""
-    shares = []
+    shares, result = [], score.copy()
     for step, change in reversed(history):
-        shares.append((step @ score) / (step @ change))
-        score = score - shares[-1] * change
-    result = solve(factor, score)
+        shares.append(step.dot(result) / step.dot(change))
+        result -= shares[-1] * change
     for (step, change), share in zip(history, reversed(shares), strict=True):
-        result += (share - (change @ result) / (step @ change)) * step
+        result += (share - change.dot(result) / step.dot(change)) * step
     return result
 
 

@@ -78,5 +78,5 @@ def slices(n_rows: int, most: int) -> list[slice]:
 
 def spread_out(n_rows: int, size: int) -> Ints:
     """One row at random from each of `size` equal runs: safe for sorted and periodic data."""
-    jitter = np.random.default_rng(0).random(size)
-    return ((np.arange(size) + jitter) * (n_rows / max(size, 1))).astype(int).clip(max=n_rows - 1)
+    bounds = np.arange(size + 1, dtype=np.int64) * n_rows // max(size, 1)
+    return bounds[:-1] + (np.random.default_rng(0).random(size) * np.diff(bounds)).astype(int)

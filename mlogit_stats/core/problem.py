@@ -36,6 +36,7 @@ class Problem:
     blocks: Pieces[Block]
     scaling: Scaling
     pilot: Pieces[Block] | None = None
+    full_rank: bool = False  # whether the columns are already known to be independent
 
     @classmethod
     def standardize(
@@ -46,7 +47,10 @@ class Problem:
             scaling = choose_scaling((pilot or blocks).hold(), blocks)
             if pilot is not None:
                 pilot = pilot.map(scaling.apply_to_block).hold()
-            return cls(family, blocks.map(scaling.apply_to_block).hold(), scaling, pilot)
+            blocks = blocks.map(scaling.apply_to_block).hold()
+        # Dense columns are rotated unless they are clearly independent.
+        full_rank = scaling.rotation is None and len(scaling.centre) == len(scaling.spread)
+        return cls(family, blocks, scaling, pilot, full_rank)
 
     @cached_property
     def _counts(self) -> tuple[Floats, int]:
@@ -62,6 +66,8 @@ class Problem:
         """For each equation, the directions that its rows say nothing about."""
         reach = self.family.reach
         reach[~reach.any(axis=1)] = True  # an equation without margins draws on every row
+        if self.full_rank and reach.all():
+            return [np.empty((len(self.scaling.spread), 0))] * len(reach)
         distinct = {row.tobytes(): row for row in reach}
         sets = np.array(list(distinct.values()))
         unseen = [] if self.pilot is None else unseen_directions(self.pilot, sets)

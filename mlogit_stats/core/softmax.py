@@ -4,6 +4,7 @@ import numpy as np
 
 from mlogit_stats.core.arrays import Floats, Ints
 from mlogit_stats.core.family import SAFE_EXPONENT, Family, RowDerivatives, Want, column_sums
+from mlogit_stats.core.row_matrices import all_pairs, row_matrices, row_products
 
 
 class SoftmaxFamily(Family):
@@ -13,18 +14,17 @@ class SoftmaxFamily(Family):
         self.reference = reference
         self.others = np.array([k for k in range(n_outcomes) if k != reference], dtype=np.int16)
         self._column = self.others[:, None]
-        self.pairs = np.array(np.nonzero(np.tri(n_outcomes - 1).T))
+        self.pairs = all_pairs(n_outcomes - 1)
         first, second = np.nonzero(np.tri(n_outcomes, k=-1).T)
         outcomes = np.eye(n_outcomes)
         self.sides = outcomes[:, first] - outcomes[:, second]
         self.margins = self.sides[self.others].T  # λ_first − λ_second
 
-    def _with_reference(self, eta: Floats, shifted: bool = True) -> Floats:
-        """Every outcome's predictor, less the row's largest if asked or if exp() might overflow."""
+    def _with_reference(self, eta: Floats) -> Floats:
+        """Every outcome's predictor, less the row's largest."""
         full = np.zeros((self.n_outcomes, eta.shape[1]))
         full[self.others] = eta
-        if shifted or not eta.max(initial=0) <= SAFE_EXPONENT:
-            full -= full.max(axis=0)
+        full -= full.max(axis=0)
         return full
 
     def log_probabilities(self, eta: Floats) -> Floats:
@@ -32,16 +32,21 @@ class SoftmaxFamily(Family):
         return full - np.log(np.exp(full).sum(axis=0))
 
     def probabilities(self, eta: Floats) -> Floats:
-        odds = self._with_reference(eta, shifted=False)
-        odds /= column_sums(np.exp(odds, out=odds))
+        if eta.max(initial=0) <= SAFE_EXPONENT:
+            odds, reference = np.empty((self.n_outcomes, eta.shape[1])), self.reference
+            np.exp(eta[:reference], out=odds[:reference])
+            np.exp(eta[reference:], out=odds[reference + 1 :])
+            odds[reference] = 1
+        else:
+            odds = np.exp(self._with_reference(eta))
+        odds /= column_sums(odds)
         return odds
 
     def derivatives(self, eta: Floats, outcome: Ints, want: Want) -> RowDerivatives:
         chosen = (outcome == self._column).astype(eta.dtype)
-        value, reference_odds = None, 1.0
-        if Want.VALUE in want:
-            value = column_sums(eta * chosen)
-        if eta.max(initial=0) > SAFE_EXPONENT:
+        value = column_sums(eta * chosen) if Want.VALUE in want else None
+        reference_odds = 1.0
+        if eta.size and eta.item(eta.argmax()) > SAFE_EXPONENT:  # quicker than max()
             largest = eta.max(axis=0, initial=0)
             eta -= largest
             value, reference_odds = None if value is None else value - largest, np.exp(-largest)
@@ -70,6 +75,11 @@ class SoftmaxFamily(Family):
         for equation, outcome in enumerate(self.others):
             gradient[outcome, equation] += p[outcome]
         return p, gradient
+
+    def curvature_slopes(self, eta: Floats, outcome: Ints, packed: Floats) -> Floats:
+        p, matrices = self.probabilities(eta)[self.others], row_matrices(self.pairs, packed)
+        by_probability = np.einsum("aan->an", matrices) - 2 * row_products(matrices, p)
+        return p * (by_probability - column_sums(p * by_probability))
 
     def link(self, shares: Floats) -> Floats:
         return np.log(shares[self.others] / shares[self.reference])

@@ -53,6 +53,11 @@ class Observations(ABC):
     def _fitted_chunks(self) -> tuple[Pieces[Sample], Pieces[Sample] | None]:
         """Chunks with the same likelihood as the rows, and a pilot sample if they are many."""
 
+    @property
+    def merged_chunks(self) -> Pieces[Sample]:
+        """For weighted sums: `chunks`, with identical rows as one where that pays."""
+        return self.chunks
+
     def require_in_memory(self, work: str) -> None:
         if not self.in_memory:
             raise not_in_memory(work)
@@ -111,6 +116,10 @@ class LocalObservations(Observations):
     @property
     def data(self) -> Any:
         return self._prepared.data
+
+    @cached_property
+    def merged_chunks(self) -> Pieces[Sample]:
+        return in_chunks(self.spec, collapse(self.sample, by_variables=True))
 
     def column(self, name_or_values: Any) -> np.ndarray:
         return self._prepared.column(name_or_values)

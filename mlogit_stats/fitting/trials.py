@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from mlogit_stats.core.arrays import Ints
+from mlogit_stats.core.arrays import Floats, Ints
 from mlogit_stats.core.likelihood import Block
 from mlogit_stats.core.pieces import spread_out
 from mlogit_stats.formula import Design, Sample
@@ -32,18 +32,24 @@ def to_block(design: Design, sample: Sample) -> Block:
     return Block(design.matrix(sample), sample.outcome.astype(np.int16, copy=False), sample.weights)
 
 
-def collapse(sample: Sample) -> Sample:
-    """Identical rows as one with their total weight, if there are enough for that to pay."""
+def collapse(sample: Sample, by_variables: bool = False) -> Sample:
+    """Identical rows as one with their total weight, if there are enough for that to pay.
+
+    They are identical in their factors and, with `by_variables`, in the variables behind those.
+    """
     if sample.outcome is None or len(sample) < 2 * _PROBE:
         return sample
     keys = [sample.outcome, *sample.factors.values()]
+    for name, values in sample.columns.items() if by_variables else ():
+        if name not in sample.factors:
+            keys.append(values.codes + np.int32(1) if hasattr(values, "codes") else values)
     if not _mostly_repeats(keys):
         return sample
 
     cell, n_cells = np.zeros(len(sample), dtype=np.int64), 1
     for key in keys:
         for values in key.reshape(len(sample), -1).T:
-            codes = values if values.dtype.kind in "iu" else pd.factorize(values)[0]
+            codes = values if values.dtype.kind in "iu" else _codes(values)
             n_codes = int(codes.max()) + 1
             cell *= n_codes
             cell += codes
@@ -58,6 +64,10 @@ def collapse(sample: Sample) -> Sample:
     example = np.empty(n_cells, dtype=int)
     example[cell] = np.arange(len(sample))
     return replace(sample.take(example[weights > 0]), weights=weights[weights > 0])
+
+
+def _codes(numbers: Floats) -> Ints:
+    return pd.factorize(numbers, use_na_sentinel=False)[0]
 
 
 def _mostly_repeats(keys: list[np.ndarray]) -> bool:

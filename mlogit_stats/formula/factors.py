@@ -82,6 +82,11 @@ class Factor:
         return program.keywords.get("contrast", Contrast()) if is_coded else Contrast()
 
     @property
+    def is_plain_metric(self) -> bool:
+        """Whether it is one metric variable as it stands."""
+        return isinstance(self.program, Read) and self.levels is None
+
+    @property
     def row_wise(self) -> bool:
         """Whether a row's value depends on that row alone, given the training state."""
         return all(node.row_wise for node, _ in walk(self.program) if isinstance(node, Call))

@@ -68,9 +68,10 @@ def odds_ratios(fit: Fit, pairs: bool, alpha: float) -> pd.DataFrame:
     outcomes, columns = spec.outcome_contrasts(), spec.sides[0].columns
     picks = np.eye(len(spec.design.columns))[list(columns)]
     terms = [spec.design.columns[column].name for column in columns]
-    tables = []
-    for earlier, later in combinations(range(len(spec.labels)), 2):
-        quantity = Contrasts(np.kron(outcomes[later] - outcomes[earlier], picks))
-        labels = {"equation": f"{spec.labels[later]} vs {spec.labels[earlier]}", "term": terms}
-        tables.append(pd.DataFrame(labels | summarize(fit, quantity, alpha, EXPONENTIAL)))
-    return pd.concat(tables, ignore_index=True)
+    parts = []
+    for earlier in range(len(outcomes) - 1):
+        quantity = Contrasts(np.kron(outcomes[earlier + 1 :] - outcomes[earlier], picks))
+        parts.append(summarize(fit, quantity, alpha, EXPONENTIAL))
+    names = [f"{later} vs {earlier}" for earlier, later in combinations(spec.labels, 2)]
+    labels = {"equation": [name for name in names for _ in terms], "term": terms * len(names)}
+    return pd.DataFrame(labels | {k: np.concatenate([p[k] for p in parts]) for k in parts[0]})

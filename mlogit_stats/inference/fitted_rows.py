@@ -1,6 +1,6 @@
 """The fitted rows as counts of each outcome, beside their fitted probabilities."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,6 +10,7 @@ from mlogit_stats.core.arrays import Floats, Ints
 from mlogit_stats.core.pieces import Pieces
 from mlogit_stats.errors import DataError, check_whole
 from mlogit_stats.fitting.fit import Fit
+from mlogit_stats.fitting.observations import in_chunks
 from mlogit_stats.formula import Design, Sample
 from mlogit_stats.inference.prediction import predicted, probabilities
 from mlogit_stats.inference.variables import given_values
@@ -41,7 +42,10 @@ class Cells(NamedTuple):
 
 def observed_counts(sample: Sample, n_outcomes: int) -> Floats:
     """Outcomes × rows, weights included."""
-    counts = np.eye(n_outcomes)[:, sample.outcome] if sample.counts is None else sample.counts.T
+    if sample.counts is None:
+        counts = (np.arange(n_outcomes, dtype=np.int16)[:, None] == sample.outcome).astype(float)
+    else:
+        counts = sample.counts.T
     return counts if sample.weights is None else counts * sample.weights
 
 
@@ -53,6 +57,16 @@ def fitted_probabilities(fit: Fit, chunk: Sample) -> Floats:
 def fitted_cells(fit: Fit) -> Cells:
     observed = observed_counts(fit.observations.sample, len(fit.spec.labels))
     return Cells(observed, predicted(fit, None, "prob")[0])
+
+
+def of_fitted_cells(fit: Fit, function: Callable[[Cells], Floats]) -> Floats:
+    """A function of each row's cells, worked out a chunk at a time."""
+
+    def of_chunk(chunk: Sample) -> Floats:
+        observed = observed_counts(chunk, len(fit.spec.labels))
+        return function(Cells(observed, fitted_probabilities(fit, chunk)))
+
+    return np.hstack(in_chunks(fit.spec, fit.observations.sample).collect(of_chunk))
 
 
 def require_identified(fitted: Floats) -> None:
@@ -72,16 +86,22 @@ def are_independent(fit: Fit) -> bool:
 
 def quantiles(values: Floats, weights: Floats, n_groups: int) -> Floats:
     """The observed values that cut the rows, each counted `weights` times, into equal groups."""
-    order = np.argsort(values)
-    passed = np.cumsum(weights[order])
+    if weights.min() == weights.max():  # sorting is much quicker than finding the order
+        ordered, passed = np.sort(values), np.cumsum(weights)
+    else:
+        order = np.argsort(values)
+        ordered, passed = values[order], np.cumsum(weights[order])
     ranks = (passed[-1] - min(1, weights.min())) * np.arange(1, n_groups) / n_groups
-    return values[order[np.searchsorted(passed, ranks, side="right")]]
+    return ordered[np.searchsorted(passed, ranks, side="right")]
 
 
 def risk_groups(probability: Floats, weights: Floats, n_groups: int) -> Ints:
     """Each row's group by the quantiles of a probability. Equal ones always share a group."""
     rounded = probability.round(12)  # identical rows can differ in their last bit
-    return np.searchsorted(quantiles(rounded, weights, n_groups), rounded)
+    cuts = quantiles(rounded, weights, n_groups)
+    if n_groups > 50:
+        return np.searchsorted(cuts, rounded)
+    return (rounded > cuts[:, None]).sum(axis=0, dtype=np.int8).astype(np.intp)
 
 
 def check_groups(argument: str, value: int, fewest: int) -> None:

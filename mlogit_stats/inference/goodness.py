@@ -55,13 +55,19 @@ def _patterns(design: Design, sample: Sample, most: float) -> Ints | None:
         # A basis can differ in its last bit between equal rows, and its variables cannot.
         variables = design.factors[name].variables
         for key in [values] if values.ndim == 1 else [sample.columns[v] for v in variables]:
-            codes, distinct = pd.factorize(key, use_na_sentinel=False)
-            if len(distinct) > most:
+            if key.dtype == float and _surely_more(key, most):
                 return None
+            codes, distinct = pd.factorize(key, use_na_sentinel=False)
             patterns, distinct = pd.factorize(patterns * len(distinct) + codes)
             if len(distinct) > most:
                 return None
     return patterns
+
+
+def _surely_more(numbers: Floats, most: float) -> bool:
+    """Whether the first numbers already hold too many values: sorting is quicker than hashing."""
+    ordered = np.sort(numbers[: int(min(1.2 * most, len(numbers)))])
+    return int(np.count_nonzero(ordered[1:] > ordered[:-1])) > most
 
 
 def _over_patterns(fit: Fit, cells: Cells) -> pd.DataFrame:

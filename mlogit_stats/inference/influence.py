@@ -5,25 +5,26 @@ the inverse information. Its leverage is tr(W M). Without it, one Newton step mo
 by −V Xᵀ u, where u = (I − W M)⁻¹ s.
 """
 
-from functools import cached_property
+from functools import cached_property, reduce
+from operator import iadd
 
 import numpy as np
 import pandas as pd
 
-from mlogit_stats.core.arrays import Floats
+from mlogit_stats.core.arrays import Floats, Ints
 from mlogit_stats.core.family import Family, Want
 from mlogit_stats.core.matrix import Matrix
-from mlogit_stats.core.pieces import LocalPieces, slices
+from mlogit_stats.core.pieces import LocalPieces, Pieces, add, slices
+from mlogit_stats.core.row_matrices import row_products
 from mlogit_stats.core.threads import single_blas_thread
 from mlogit_stats.errors import DataError, strict_keywords
 from mlogit_stats.fitting.fit import Fit
 from mlogit_stats.formula import Sample
 from mlogit_stats.inference.covariance import model_based
-from mlogit_stats.inference.leverage import predictor_covariances, row_matrices, standardized
+from mlogit_stats.inference.fitted_rows import observed_counts
+from mlogit_stats.inference.leverage import Hat, most_rows, standardized
 
 MOST_DFBETAS = 250_000_000
-_WORKING_NUMBERS = 1 << 17
-_INDISPENSABLE = 1e6  # (I − W M)⁻¹ beyond this: without the row a parameter has no estimate
 
 
 class Influence:
@@ -31,34 +32,30 @@ class Influence:
 
     def __init__(self, fit: Fit) -> None:
         self._fit, self._estimate = fit, model_based(fit)
-        self._scaling, sample = fit.observations.problem.scaling, fit.observations.sample
-        n_equations = len(self._estimate.coef)
-        most = max(256, min(8192, _WORKING_NUMBERS // n_equations**2))
-        self._chunks, self._index = (
-            LocalPieces(slices(len(sample), most), sample.take),
-            sample.index,
-        )
+        self._scaling, self._sample = fit.observations.problem.scaling, fit.observations.sample
+        self._index = self._sample.index
+        most = min(most_rows(len(self._estimate.coef)), 2**21 // fit.estimate.coef.size)
+        self._runs: Pieces[slice] = LocalPieces(slices(len(self._sample), most))
         self._root = standardized(self._estimate, self._scaling)[1]
         self._covariance = self._root @ self._root.T
 
-    def _parts(self, chunk: Sample) -> tuple[Matrix, Floats, Floats, Floats]:
-        """The standardized columns, and s, W and M with the rows first."""
+    def _parts(self, chunk: Sample) -> tuple[Matrix, Hat, Floats]:
+        """The standardized columns, W M, and u."""
         family, x = self._fit.spec.family, self._fit.spec.design.matrix(chunk)
         eta = self._estimate.predictors(family, x, fitted=True).eta
         score, curvature = _derivatives(family, eta, chunk)
         x = self._scaling.apply(x)
-        return x, score, curvature, predictor_covariances(x, self._covariance, len(eta))
+        hat = Hat(x, self._covariance, family.pairs, curvature)
+        return x, hat, hat.left_out(score)
 
     @cached_property
     def _measures(self) -> Floats:
         def of_chunk(chunk: Sample) -> Floats:
-            _, score, curvature, spread = self._parts(chunk)
-            step = _steps(score, curvature, spread)
-            distance = np.einsum("na,nab,nb->n", step, spread, step)
-            return np.array([np.einsum("nab,nab->n", curvature, spread), distance])
+            _, hat, step = self._parts(chunk)
+            return np.array([hat.trace, (step * row_products(hat.spread, step)).sum(axis=0)])
 
         with single_blas_thread():
-            leverage, distance = np.hstack(self._chunks.collect(of_chunk))
+            leverage, distance = np.hstack(self._runs.map(self._sample.take).collect(of_chunk))
         return np.array([leverage, distance / max(self._root.shape[1], 1)])
 
     @property
@@ -97,13 +94,15 @@ class Influence:
             root[finite] /= np.linalg.norm(root[finite], axis=1, keepdims=True)
         by_equation = np.split(root @ self._root.T, len(estimate.coef), axis=1)
 
-        def of_chunk(chunk: Sample) -> Floats:
-            x, *parts = self._parts(chunk)
-            moves = zip(by_equation, _steps(*parts).T, strict=True)
-            return sum((x.times(block) * step for block, step in moves), np.zeros(1))
+        changes = np.empty((len(spec.cells), len(self._index)))
+
+        def fill(rows: slice) -> None:
+            x, _, step = self._parts(self._sample.take(rows))
+            moves = (x.times(block) * each for block, each in zip(by_equation, step, strict=True))
+            changes[:, rows] = reduce(iadd, moves)
 
         with single_blas_thread():
-            changes = np.hstack(self._chunks.collect(of_chunk))
+            self._runs.collect(fill)
         changes[~finite] = np.nan
         return pd.DataFrame(changes.T, index=self._index, columns=spec.names, copy=False)
 
@@ -119,34 +118,13 @@ class Influence:
 
 def _derivatives(family: Family, eta: Floats, chunk: Sample) -> tuple[Floats, Floats]:
     """Each row's score and curvature, over all its trials."""
-    weights = 1.0 if chunk.weights is None else chunk.weights
+
+    def of(outcome: Ints, counts: Floats | None) -> tuple[Floats, Floats]:
+        _, score, curvature = family.derivatives(eta.copy(), outcome, Want.CURVATURE)
+        assert curvature is not None
+        return (score, curvature) if counts is None else (counts * score, counts * curvature)
+
     if chunk.counts is None:
-        trials = [(chunk.outcome, weights)]
-    else:
-        trials = [(np.full(len(chunk), k), weights * n) for k, n in enumerate(chunk.counts.T)]
-    score, packed = np.zeros_like(eta), np.zeros((family.pairs.shape[1], len(chunk)))
-    for outcome, counts in trials:
-        assert outcome is not None
-        own = family.derivatives(eta.copy(), outcome, Want.CURVATURE)
-        assert own.curvature is not None
-        score += counts * own.score
-        packed += counts * own.curvature
-    return score.T, row_matrices(family.pairs, packed)
-
-
-def _steps(score: Floats, curvature: Floats, spread: Floats) -> Floats:
-    """u = (I − W M)⁻¹ s for each row, or NaN where that has no inverse."""
-    size, hat = score.shape[1], curvature @ spread
-    # Nearly every row has a tiny hat, for which u = s + W M u settles in a few rounds.
-    slow = np.flatnonzero(np.einsum("nab,nab->n", hat, hat) > 0.003**2)
-    steps = score
-    for _ in range(4):
-        steps = score + np.einsum("nab,nb->na", hat, steps)
-
-    # A second right-hand side shows singularity, which a score of zero would hide.
-    probe = np.broadcast_to(np.sqrt(np.arange(size) * np.pi + 1), (len(slow), size))
-    sides = np.stack([score[slow], probe], axis=2)
-    solved = np.linalg.solve(np.eye(size) * (1 + 1e-13) - hat[slow], sides)
-    singular = abs(solved[:, :, 1]).max(axis=1, keepdims=True) > _INDISPENSABLE
-    steps[slow] = np.where(singular, np.nan, solved[:, :, 0])
-    return steps
+        return of(np.asarray(chunk.outcome), chunk.weights)
+    by_outcome = enumerate(observed_counts(chunk, family.n_outcomes))
+    return reduce(add, (of(np.full(len(chunk), k), counts) for k, counts in by_outcome))

@@ -17,9 +17,10 @@ from mlogit_stats.fitting.fit import Fit
 from mlogit_stats.fitting.observations import in_chunks
 from mlogit_stats.formula import Design, Sample
 from mlogit_stats.formula.nudging import nudged
+from mlogit_stats.inference.chain_rule import ChainRule, PredictorSlopes, own_columns
 from mlogit_stats.inference.estimates_table import EstimatesTable, by_outcome
 from mlogit_stats.inference.probabilities import Averages, Setting, mean_rows
-from mlogit_stats.inference.quantity import Remembered, summarize
+from mlogit_stats.inference.quantity import Quantity, Remembered, summarize
 from mlogit_stats.inference.variables import (
     Spread,
     as_names,
@@ -98,10 +99,19 @@ def _steps_with_separation(fit: Fit) -> set[str]:
     return {name for factor in factors if factor.levels is None for name in factor.variables}
 
 
+def _chained(fit: Fit, effects: list[_Slope | _Changes]) -> dict[_Slope | _Changes, int]:
+    """The slopes that are quicker by the chain rule, with their variables' columns."""
+    if fit.estimate.cone is not None or fit.estimate.aliases or fit.spec.scheme.guessing is True:
+        return {}  # these have limits or bounds, which a shifted predictor knows nothing of
+    columns = own_columns(fit.spec.design)
+    found = {effect: columns[effect.variable] for effect in effects if effect.variable in columns}
+    return found if len(found) >= fit.spec.family.n_equations else {}
+
+
 def _groups(fit: Fit, by: list[str]) -> Iterator[tuple[dict[str, Any], Pieces[Sample]]]:
     observations = fit.observations
     if not by:
-        yield {}, observations.chunks
+        yield {}, observations.merged_chunks
         return
     sample = observations.sample
     keys = pd.DataFrame({n: sample.columns.get(n, observations.column(n)) for n in by})
@@ -112,7 +122,7 @@ def _groups(fit: Fit, by: list[str]) -> Iterator[tuple[dict[str, Any], Pieces[Sa
 
 
 def _settings(
-    design: Design, effects: list[_Slope | _Changes], at: dict[str, Any], total: float, rows: Sample
+    design: Design, effects: list[Any], at: dict[str, Any], total: float, rows: Sample
 ) -> Iterator[Setting]:
     weights, rows = row_weights(rows) / total, design.assign(rows, at) if at else rows
     for effect in effects:
@@ -130,7 +140,7 @@ def get_margeff(
         raise ValueError(f'at must be "overall", "mean" or a dict of values, not {at!r}.')
     values = given_values(design, at) if isinstance(at, Mapping) else {}
     check_variables(design, as_names(variables))
-    whole = describe(design, fit.observations.chunks)
+    whole = describe(design, fit.observations.merged_chunks)
     effects = [
         effect
         for effect in _effects(fit, whole[0])
@@ -138,10 +148,13 @@ def get_margeff(
     ]
     if not effects:
         raise DataError("There is no predictor whose effect could be found.")
-    combine = block_diag(*(effect.combine for effect in effects))
     rows = [(effect, contrast) for effect in effects for contrast in effect.contrasts]
-    jumping = _steps_with_separation(fit)
-    combine[[isinstance(e, _Slope) and e.variable in jumping for e, _ in rows]] = np.nan
+    chained = _chained(fit, effects)
+    averaged: list[Any] = [PredictorSlopes(spec.family.n_equations)] if chained else []
+    averaged += [effect for effect in effects if effect not in chained]
+    combine = block_diag(*(effect.combine for effect in averaged))
+    if jumping := _steps_with_separation(fit):
+        combine[[isinstance(e, _Slope) and e.variable in jumping for e, _ in rows]] = np.nan
     names = {"variable": [e.variable for e, _ in rows], "contrast": [c for _, c in rows]}
 
     tables = []
@@ -150,10 +163,12 @@ def get_margeff(
         for point in product(*values.values()):
             where = dict(zip(values, point, strict=True))
             setting = {name: each.mean for name, each in spreads.items()} if at == "mean" else where
-            settings: Any = chunks.map(partial(_settings, design, effects, setting, total))
-            quantity = Averages(
-                spec.family, mean_rows(settings) if at == "mean" else settings, combine
-            )
+            settings: Any = chunks.map(partial(_settings, design, averaged, setting, total))
+            settings = mean_rows(settings) if at == "mean" else settings
+            quantity: Quantity = Averages(spec.family, settings, combine)
+            if chained:
+                columns = np.array([chained.get(effect, -1) for effect, _ in rows])
+                quantity = ChainRule(quantity, columns, len(spec.labels))
             labels = {
                 f"{name}_" if name in names else name: [value] * len(rows)
                 for name, value in (group | where).items()

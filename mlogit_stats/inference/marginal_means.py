@@ -34,8 +34,11 @@ class Grid:
 
 def _product(values: Mapping[str, list[Any]]) -> dict[str, Any]:
     """Every combination, the last variable varying fastest."""
-    codes = np.indices([len(each) for each in values.values()]).reshape(len(values), -1)
-    return {name: pd.Index(values[name]).take(c) for name, c in zip(values, codes, strict=True)}
+    rest, columns = np.arange(math.prod(map(len, values.values()))), {}
+    for name in reversed(list(values)):
+        rest, codes = np.divmod(rest, len(values[name]))
+        columns[name] = pd.Index(values[name]).take(codes)
+    return {name: columns[name] for name in values}
 
 
 def reference_grid(fit: Fit, shown: list[str], at: Mapping[str, Any], on_link: bool) -> Grid:

@@ -10,7 +10,8 @@ from mlogit_stats.core.newton import cholesky, solve
 from mlogit_stats.core.pieces import LocalPieces, slices
 from mlogit_stats.fitting.fit import Fit
 from mlogit_stats.fitting.trials import to_block, trials
-from mlogit_stats.inference.same_data import Match
+from mlogit_stats.formula import Sample
+from mlogit_stats.inference.same_data import Match, in_order
 
 _UNEXPLAINED = 1e-11  # the share of a column's sum of squares that can be rounding
 
@@ -29,7 +30,10 @@ def nesting_objection(larger: Fit, smaller: Fit, paired: Match) -> str | None:
     if paired.rows is None:
         within = _within_by_names(larger, smaller, mixing)
     else:
-        within = _within_span(larger, smaller, mixing, paired.rows)
+        rows = in_order(smaller.observations.sample, paired.rows)
+        within = _has_its_columns(larger, smaller, mixing, rows) or _within_span(
+            larger, smaller, mixing, rows
+        )
     return None if within else "the smaller one has a term or an offset that the larger lacks"
 
 
@@ -76,7 +80,26 @@ def _offsets(fit: Fit, fixed: Floats) -> dict[str, float]:
     return {fit.spec.design.columns[column].name: fixed[column] for column in np.flatnonzero(fixed)}
 
 
-def _within_span(larger: Fit, smaller: Fit, mixing: Floats, rows: Ints) -> bool:
+def _has_its_columns(larger: Fit, smaller: Fit, mixing: Floats, rows: Sample) -> bool:
+    """The usual case, which is quick to prove: the very same columns, and no offsets."""
+    big, small = larger.spec, smaller.spec
+    if big.fixed.any() or small.fixed.any():
+        return False
+    for side, weights in zip(big.sides, mixing, strict=True):
+        needed = {c for equation in np.flatnonzero(weights) for c in small.sides[equation].columns}
+        own = {big.design.columns[column] for column in side.columns}
+        if not all(small.design.columns[column] in own for column in needed):
+            return False
+    ours, theirs = big.design.factors, small.design.factors
+    return all(
+        name in ours
+        and (ours[name].levels, ours[name].contrast) == (factor.levels, factor.contrast)
+        and np.array_equal(larger.observations.sample.factors[name], rows.factors[name])
+        for name, factor in theirs.items()
+    )
+
+
+def _within_span(larger: Fit, smaller: Fit, mixing: Floats, rows: Sample) -> bool:
     """Whether each equation's columns span the smaller model's, on the rows that inform it."""
     reach, which = np.unique(larger.spec.family.reach[: len(mixing)], axis=0, return_inverse=True)
     grams = _joint_grams(larger, smaller, rows, reach)
@@ -103,7 +126,7 @@ def _axes(fit: Fit, equations: Ints) -> Floats:
     return np.linalg.qr(fit.observations.problem.scaling.inward[sorted(columns)].T)[0]
 
 
-def _joint_grams(larger: Fit, smaller: Fit, rows: Ints, reach: np.ndarray) -> Floats:
+def _joint_grams(larger: Fit, smaller: Fit, rows: Sample, reach: np.ndarray) -> Floats:
     """The products of both fits' standardized columns, on the rows with each set of outcomes."""
     ours, theirs = larger.observations, smaller.observations
     scalings = ours.problem.scaling, theirs.problem.scaling
@@ -112,9 +135,7 @@ def _joint_grams(larger: Fit, smaller: Fit, rows: Ints, reach: np.ndarray) -> Fl
         single, source = trials(ours.sample.take(part))
         block = to_block(ours.spec.design, single)
         first = scalings[0].apply(block.x)
-        second = scalings[1].apply(
-            theirs.spec.design.matrix(theirs.sample.take(rows[part][source]))
-        )
+        second = scalings[1].apply(theirs.spec.design.matrix(rows.take(part.start + source)))
         sparse = [x.sparse for x in (first, second) if x.sparse is not None]
         dense = np.vstack([first.dense, second.dense])
         joint = Matrix(dense, hstack(sparse, format="csr") if sparse else None)

@@ -25,9 +25,8 @@ _DRAWN_NUMBERS = 1 << 19  # draws × rows worked on at a time
 
 def probabilities(family: Family, estimate: Estimate, x: Matrix, fitted: bool = False) -> Floats:
     """Outcomes × rows, at their limits, and NaN where the data identify none."""
-    eta, unknown = estimate.predictors(family, x, fitted=fitted)
-    values = family.probabilities(eta)
-    return values if unknown is None else np.where(unknown, np.nan, values)
+    predictors = estimate.predictors(family, x, fitted=fitted)
+    return predictors.where_known(family.probabilities(predictors.eta))
 
 
 def drawn_predictors(draws: Floats, x: Matrix) -> Floats:
@@ -77,9 +76,8 @@ class _Predictor:
             return posterior_mean(self.fit.draws, x, from_predictors)
         estimate = self.fit.estimate
         if self.gain == 0 or np.isinf(self.gain):
-            eta, unknown = estimate.predictors(self.family, x, fitted=self.fitted or not self.gain)
-            values = from_predictors(eta)
-            return values if unknown is None else np.where(unknown, np.nan, values)
+            predictors = estimate.predictors(self.family, x, fitted=self.fitted or not self.gain)
+            return predictors.where_known(from_predictors(predictors.eta))
         # The gain comes before the limit, which a small gain would otherwise undo.
         scaled = replace(estimate, coef=self._sharpened(estimate.coef.copy()))
         return probabilities(self.family, scaled, x, self.fitted)

@@ -7,31 +7,31 @@ from typing import NamedTuple
 import numpy as np
 
 from mlogit_stats.core.arrays import Floats
-from mlogit_stats.core.estimate import Estimate
+from mlogit_stats.core.estimate import Estimate, Predictors
 from mlogit_stats.core.family import Family
 from mlogit_stats.core.likelihood import pair_blocks
 from mlogit_stats.core.matrix import Matrix
 from mlogit_stats.core.pieces import LocalPieces, Pieces
+from mlogit_stats.core.row_matrices import all_pairs, row_forms, row_matrices
 from mlogit_stats.inference.prediction import draw_batches, drawn_predictors
 from mlogit_stats.inference.quantity import Quantity
 
 _CERTAIN = 1 - 1e-6
 
 
-def _gradient(family: Family, estimate: Estimate, x: Matrix, fitted: bool) -> tuple[Floats, Floats]:
-    eta, unknown = estimate.predictors(family, x, fitted=fitted)
-    values, gradient = family.probability_gradient(eta)
+def _gradient(family: Family, predictors: Predictors) -> tuple[Floats, Floats]:
+    values, gradient = family.probability_gradient(predictors.eta)
     if values.max(initial=0) > _CERTAIN:
         # Near 1 a probability's own derivative is lost to rounding, but the others' are not.
         outcomes, rows = np.nonzero(values > _CERTAIN)
         gradient[outcomes, :, rows] = 0
         gradient[outcomes, :, rows] = -gradient[:, :, rows].sum(axis=0).T
-    return values if unknown is None else np.where(unknown, np.nan, values), gradient
+    return predictors.where_known(values), gradient
 
 
-def _drawn(family: Family, draws: Floats, x: Matrix) -> Floats:
+def _drawn(family: Family, draws: Floats, x: Matrix, shift: Floats | float = 0.0) -> Floats:
     """Outcomes × draws × rows."""
-    values = family.probabilities(drawn_predictors(draws, x))
+    values = family.probabilities(drawn_predictors(draws, x) + shift)
     return values.reshape(len(values), len(draws), x.n_rows)
 
 
@@ -47,19 +47,20 @@ class PredictorSpread:
         root = estimate.root.reshape(*estimate.coef.shape, estimate.root.shape[1]).copy()
         root[:, 0] += self._centre[:, 0] @ root[:, : len(self._centre)]
         root = root.reshape(estimate.root.shape)
-        self._pairs = np.array(np.triu_indices(len(estimate.coef)))
+        self._pairs = all_pairs(len(estimate.coef))
         self._blocks = pair_blocks(self._pairs, root @ root.T)
 
     def errors(self, x: Matrix, gradient: Floats) -> Floats:
         """The standard errors of functions with this gradient (functions × equations × rows)."""
         forms = Matrix(x.dense - self._centre, x.sparse).quadratic_forms(self._blocks)
-        covariances = np.empty((gradient.shape[1], *gradient.shape[1:]))
-        covariances[*self._pairs] = covariances[*self._pairs[::-1]] = forms
-        # Scaled first, as the square of a tiny probability's derivative would underflow.
-        size = np.maximum(abs(gradient).max(axis=1), 1e-300)
-        unit = gradient / size[:, None]
-        variances = np.einsum("ken,ken->kn", np.einsum("efn,kfn->ken", covariances, unit), unit)
-        return size * np.sqrt(np.maximum(variances, 0))
+        covariances = row_matrices(self._pairs, forms)
+        errors = np.sqrt(np.maximum(row_forms(covariances, gradient), 0))
+        # The square of a tiny probability's derivative underflows, unless it is scaled first.
+        rows = np.flatnonzero((errors < 1e-140).any(axis=0))
+        size = np.maximum(abs(gradient[..., rows]).max(axis=1), 1e-300)
+        scaled = row_forms(covariances[..., rows], gradient[..., rows] / size[:, None])
+        errors[:, rows] = size * np.sqrt(np.maximum(scaled, 0))
+        return errors
 
 
 @dataclass(frozen=True)
@@ -72,7 +73,8 @@ class RowProbabilities(Quantity):
     fitted: bool = False
 
     def linearize(self, estimate: Estimate) -> tuple[Floats, Floats]:
-        values, gradient = _gradient(self.family, estimate, self.x, self.fitted)
+        predictors = estimate.predictors(self.family, self.x, fitted=self.fitted)
+        values, gradient = _gradient(self.family, predictors)
         return values.T.ravel(), self.spread.errors(self.x, gradient).T.reshape(-1, 1)
 
     def sample(self, draws: Floats) -> Floats:
@@ -84,6 +86,7 @@ class Setting(NamedTuple):
 
     x: Matrix
     weights: Floats
+    shift: Floats | float = 0.0  # equations × 1: added to the linear predictors
 
 
 @dataclass(frozen=True)
@@ -111,11 +114,16 @@ class Averages(Quantity):
 
         def sums(settings: Iterable[Setting]) -> tuple[Floats, Floats]:
             values, jacobians = [], []
-            for x, weights in settings:
-                probabilities, gradient = _gradient(family, estimate, x, False)
-                gradient *= weights
+            for x, weights, shift in settings:
+                eta, unknown = estimate.predictors(family, x)
+                eta += shift
+                probabilities, gradient = _gradient(family, Predictors(eta, unknown))
                 values.append(probabilities.dot(weights))
-                jacobians.append(x.sums(gradient.reshape(-1, max(x.n_rows, 1))))
+                gradient = gradient.reshape(-1, max(x.n_rows, 1))
+                if x.n_rows and weights.min() == weights.max():
+                    jacobians.append(x.sums(gradient) * weights[0])
+                else:
+                    jacobians.append(x.sums(np.multiply(gradient, weights, out=gradient)))
             return np.array(values), np.array(jacobians)
 
         values, jacobians = self.settings.total(sums)
@@ -125,25 +133,25 @@ class Averages(Quantity):
     def sample(self, draws: Floats) -> Floats:
         family = self.family
 
-        def sums(settings: Iterable[Setting]) -> Floats:
-            return np.array(
-                [
-                    np.hstack([_drawn(family, part, x) @ w for part in draw_batches(draws, len(w))])
-                    for x, w in settings
-                ]
-            )
+        def of_setting(x: Matrix, weights: Floats, shift: Floats | float) -> Floats:
+            batches = draw_batches(draws, x.n_rows)
+            return np.hstack([_drawn(family, batch, x, shift) @ weights for batch in batches])
 
-        return self._combined(self.settings.total(sums)).reshape(-1, len(draws)).T
+        sums = self.settings.total(lambda settings: np.array([of_setting(*s) for s in settings]))
+        return self._combined(sums).reshape(-1, len(draws)).T
 
 
 def mean_rows(settings: Pieces[Iterable[Setting]]) -> Pieces[Iterable[Setting]]:
     """Each setting as the one row that is the weighted mean of its rows."""
 
-    def sums(piece: Iterable[Setting]) -> Floats:
-        return np.vstack([x.sums(weights[None]) for x, weights in piece])
+    def sums(piece: Iterable[Setting]) -> tuple[tuple[Floats, Floats], ...]:
+        return tuple((x.sums(w[None])[0], shift * w.sum()) for x, w, shift in piece)
 
     # The first column is all ones, so its sum is the total weight.
-    rows = [Setting(Matrix(row[:, None] / row[0]), row[:1]) for row in settings.total(sums)]
+    rows = [
+        Setting(Matrix(row[:, None] / row[0]), row[:1], shift / row[0])
+        for row, shift in settings.total(sums)
+    ]
     return LocalPieces([rows])
 
 

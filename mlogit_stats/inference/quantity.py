@@ -26,9 +26,18 @@ def _exp(values: Floats) -> Floats:
         return np.exp(values)
 
 
+def _logistic(values: Floats) -> Floats:
+    return 1 / (1 + _exp(-values))  # quicker than scipy's expit
+
+
+def _logistic_slope(values: Floats) -> Floats:
+    odds = np.exp(-abs(values))
+    return odds / (1 + odds) ** 2
+
+
 IDENTITY = Scale(lambda values: values, np.ones_like)
 EXPONENTIAL = Scale(_exp, np.ones_like)  # as in broom, the error stays that of the logarithm
-LOGISTIC = Scale(special.expit, lambda values: special.expit(values) * special.expit(-values))
+LOGISTIC = Scale(_logistic, _logistic_slope)
 
 
 class Quantity(ABC):

@@ -1,5 +1,7 @@
 """Residuals, and the table of observed against predicted outcomes."""
 
+from collections.abc import Callable
+
 import numpy as np
 import pandas as pd
 from scipy.special import rel_entr
@@ -9,9 +11,9 @@ from mlogit_stats.fitting.fit import Fit
 from mlogit_stats.formula import Sample
 from mlogit_stats.inference.fitted_rows import (
     Cells,
-    fitted_cells,
     fitted_probabilities,
     observed_counts,
+    of_fitted_cells,
     require_identified,
 )
 
@@ -30,36 +32,37 @@ def deviances(cells: Cells) -> Floats:
     return 2 * terms.sum(axis=0).clip(min=0)
 
 
-def _labelled(fit: Fit, values: Floats) -> pd.DataFrame:
-    index = fit.observations.sample.index
+def _labelled(fit: Fit, residuals: Callable[[Cells], Floats]) -> pd.DataFrame:
+    values, index = of_fitted_cells(fit, residuals), fit.observations.sample.index
     return pd.DataFrame(values.T, index=index, columns=list(fit.spec.labels), copy=False)
 
 
-def _signed(fit: Fit, cells: Cells, squares: Floats) -> pd.Series:
+def _signed(fit: Fit, squares: Callable[[Cells], Floats]) -> pd.Series:
     """Square roots; for a logit, negative where the event is rarer than fitted."""
-    values = np.sqrt(squares)
-    if fit.spec.scheme.binary:
+
+    def roots(cells: Cells) -> Floats:
+        values = np.sqrt(squares(cells))
+        if not fit.spec.scheme.binary:
+            return values
         (event,) = fit.spec.shown_outcomes
-        values[cells.observed[event] < cells.expected[event]] *= -1
-    return pd.Series(values, index=fit.observations.sample.index, copy=False)
+        return values * (1 - 2 * (cells.observed[event] < cells.expected[event]))
+
+    return pd.Series(of_fitted_cells(fit, roots), index=fit.observations.sample.index, copy=False)
 
 
 def response(fit: Fit) -> pd.DataFrame | pd.Series:
-    cells = fitted_cells(fit)
-    table = _labelled(fit, cells.observed / cells.sizes - cells.probabilities)
+    table = _labelled(fit, lambda cells: cells.observed / cells.sizes - cells.probabilities)
     return table.iloc[:, fit.spec.shown_outcomes[0]] if fit.spec.scheme.binary else table
 
 
 def pearson(fit: Fit) -> pd.DataFrame | pd.Series:
-    cells = fitted_cells(fit)
     if fit.spec.scheme.binary:
-        return _signed(fit, cells, (pearson_cells(cells) ** 2).sum(axis=0))
-    return _labelled(fit, pearson_cells(cells))
+        return _signed(fit, lambda cells: (pearson_cells(cells) ** 2).sum(axis=0))
+    return _labelled(fit, pearson_cells)
 
 
 def deviance(fit: Fit) -> pd.Series:
-    cells = fitted_cells(fit)
-    return _signed(fit, cells, deviances(cells))
+    return _signed(fit, deviances)
 
 
 def pred_table(fit: Fit, threshold: float | None) -> pd.DataFrame:

@@ -51,7 +51,8 @@ def match(fit: Fit, other: Fit, names: str = "The models") -> Match:
     our_codes, their_codes = np.arange(len(outcomes)), np.argsort(outcomes)
     shared = [name for name in ours.columns if name in theirs.columns]
     rows = _by_index(ours, theirs)
-    if rows is not None and _same_outcomes(ours, aligned := theirs.take(rows), their_codes):
+    aligned = theirs if rows is None else in_order(theirs, rows)
+    if rows is not None and _same_outcomes(ours, aligned, their_codes):
         # Two samples sorted by outcome and renumbered agree so far, so a predictor must as well.
         if shared and _is_sorted(ours) and not any(_alike(ours, aligned, n) for n in shared):
             raise different
@@ -119,6 +120,11 @@ def _by_index(ours: Sample, theirs: Sample) -> Ints | None:
     return rows if rows.min() >= 0 else None
 
 
+def in_order(sample: Sample, rows: Ints) -> Sample:
+    """These rows of the sample, with no copy if they are all of them as they stand."""
+    return sample if np.array_equal(rows, np.arange(len(sample))) else sample.take(rows)
+
+
 def _renumbered(sample: Sample) -> bool:
     """Whether the labels are mere positions, as for arrays or after ``reset_index``."""
     return sample.index.equals(pd.RangeIndex(len(sample)))
@@ -140,6 +146,8 @@ def _alike(ours: Sample, theirs: Sample, name: str) -> bool:
 
 
 def _same_outcomes(ours: Sample, theirs: Sample, their_codes: Ints) -> bool:
+    if all(each.counts is None and each.weights is None for each in (ours, theirs)):
+        return np.array_equal(np.asarray(ours.outcome), their_codes[theirs.outcome])
     rows, codes = np.arange(len(ours)), np.arange(len(their_codes))
     size = len(rows) * len(codes)
     tables = _table(ours, rows, codes, size), _table(theirs, rows, their_codes, size)

@@ -5,17 +5,19 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy.linalg import lapack
 from scipy.sparse import csr_array
 
 from mlogit_stats.core.arrays import Floats
 from mlogit_stats.core.family import Family, Want
 from mlogit_stats.core.likelihood import Block, assemble, row_derivatives
+from mlogit_stats.core.row_matrices import all_pairs
 from mlogit_stats.core.scaling import Scaling
 from mlogit_stats.errors import DataError
 from mlogit_stats.fitting.fit import Fit
 from mlogit_stats.fitting.trials import to_block, trials
 from mlogit_stats.formula import Design, Sample
-from mlogit_stats.inference.leverage import predictor_covariances, row_matrices, standardized
+from mlogit_stats.inference.leverage import Hat, standardized
 
 
 @dataclass(frozen=True)
@@ -36,19 +38,14 @@ class _Scores:
         _, score, curvature = row_derivatives(self.family, block, self.coef, want, self.direction)
         unit = block.row_weights if self.sampling else 1.0
         if self.covariance is not None and curvature is not None:
-            # The residual that the unit would have, to first order, had it been left out.
-            hat = row_matrices(self.family.pairs, curvature * unit) @ predictor_covariances(
-                block.x, self.covariance, len(score)
-            )
-            high = hat[np.einsum("naa->n", hat) > 0.99]
-            if (abs(np.linalg.eigvals(high) - 1) < 1e-7).any():
+            hat = Hat(block.x, self.covariance, self.family.pairs, curvature * unit)
+            if np.isnan(score := hat.left_out(score)).any():
                 raise DataError(
                     "One observation alone decides a parameter, as in a level that occurs once, "
                     'so HC3 has no value. Merge rare levels, or use cov_type="HC1".'
                 )
-            score = np.linalg.solve(np.eye(len(score)) - hat, score.T[..., None])[..., 0].T
-        first, second = np.triu_indices(len(score))
-        return block.x.grams(score[first] * (score * (block.row_weights * unit))[second])
+        weighted = score if block.weights is None else score * (block.weights * unit)
+        return block.x.grams(np.vstack([score[e] * weighted[e:] for e in range(len(score))]))
 
     def by_cluster(self, labelled: tuple[Sample, np.ndarray]) -> tuple[np.ndarray, Floats]:
         """The clusters of one chunk, and the sum of the scores in each."""
@@ -80,8 +77,7 @@ def sandwich_root(fit: Fit, leave_one_out: bool, groups: Any) -> tuple[Floats, f
     if groups is None:
         # Identical rows may have been merged for the fit, which would merge their squared weights.
         blocks = observations.row_blocks if sampling else observations.problem.blocks
-        pairs = np.array(np.triu_indices(len(coef)))
-        meat, n_units = assemble(pairs, blocks.total(scores.products)), fit.nobs
+        meat, n_units = assemble(all_pairs(len(coef)), blocks.total(scores.products)), fit.nobs
     else:
         clusters, sums = zip(
             *observations.clustered(groups).collect(scores.by_cluster), strict=True
@@ -91,6 +87,12 @@ def sandwich_root(fit: Fit, leave_one_out: bool, groups: Any) -> tuple[Floats, f
         if n_units < 2:
             raise DataError("All rows are in one cluster, and a covariance needs several.")
 
-    values, vectors = np.linalg.eigh(root.T @ meat @ root)
-    kept = values > 1e-13 * values.max(initial=0)
-    return estimate.root @ (vectors[:, kept] * np.sqrt(values[kept])), n_units
+    return estimate.root @ _root(root.T @ meat @ root), n_units
+
+
+def _root(matrix: Floats) -> Floats:
+    """With a column for each unit of its rank, which few clusters leave short."""
+    if not matrix.size:
+        return matrix
+    factor, pivots, rank, _ = lapack.dpstrf(matrix, 1e-13 * matrix.diagonal().max(), lower=True)
+    return np.tril(factor[:, :rank])[pivots.argsort()]

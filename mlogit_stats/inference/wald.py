@@ -162,19 +162,26 @@ def wald_test(fit: Fit, constraints: Any, use_f: bool | None = None) -> JointTes
     return test
 
 
-def joint_test(
-    fit: Fit, contrasts: Floats, constants: Floats | float = 0.0, use_f: bool | None = None
-) -> JointTest:
-    """Test rows over the flat coefficients. The statistic is NaN where the data give none."""
-    constants = np.broadcast_to(constants, len(contrasts))
-    # Redundancy is judged on the constraints alone, never on the covariance, whose scale varies.
+def _not_redundant(contrasts: Floats, constants: Floats) -> list[int]:
+    """Judged on the constraints alone, never on the covariance, whose scale varies."""
+    involved = contrasts != 0
+    if involved[:, involved.sum(axis=0) == 1].any(axis=1).all():  # each has its own coefficient
+        return list(range(len(contrasts)))
     balanced = contrasts / np.maximum(abs(contrasts).max(axis=0, initial=0), 1e-300)
     kept, _ = independent_rows(balanced, 1e-10 * np.linalg.norm(balanced, axis=1))
     if len(kept) < len(contrasts):
         reachable = balanced @ np.linalg.lstsq(balanced, constants, rcond=None)[0]
         if not np.allclose(reachable, constants, atol=1e-10 * abs(constants).max()):
             raise FormulaError("The constraints contradict each other.")
+    return kept
 
+
+def joint_test(
+    fit: Fit, contrasts: Floats, constants: Floats | float = 0.0, use_f: bool | None = None
+) -> JointTest:
+    """Test rows over the flat coefficients. The statistic is NaN where the data give none."""
+    constants = np.broadcast_to(constants, len(contrasts))
+    kept = _not_redundant(contrasts, constants)
     values, deviations = Contrasts(contrasts[kept]).linearize(fit.estimate)
     statistic, df = math.nan, len(kept)
     if np.isfinite(values).all() and 0 < df <= deviations.shape[1]:

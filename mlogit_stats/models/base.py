@@ -1,7 +1,7 @@
 """What all models share. A subclass supplies its constructors and its `Scheme`."""
 
 import copy
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
 from types import SimpleNamespace
@@ -18,11 +18,24 @@ from mlogit_stats.core.likelihood import Likelihood, Local, row_derivatives
 from mlogit_stats.errors import DataError, check_choice, import_extra, strict_keywords, warn
 from mlogit_stats.fitting.fit import Facts, Fit, binomial_terms, fit_likelihood, gather_facts
 from mlogit_stats.fitting.limits import check_size
-from mlogit_stats.fitting.observations import LocalObservations, Observations, is_dask, present
+from mlogit_stats.fitting.observations import (
+    LocalObservations,
+    Observations,
+    in_chunks,
+    is_dask,
+    present,
+)
 from mlogit_stats.fitting.specification import Scheme, Specification
 from mlogit_stats.fitting.trials import to_block, trials
 from mlogit_stats.fitting.weights import with_weight_type
-from mlogit_stats.formula import Prepared, Response, caller_namespace, prepare, prepare_arrays
+from mlogit_stats.formula import (
+    Prepared,
+    Response,
+    Sample,
+    caller_namespace,
+    prepare,
+    prepare_arrays,
+)
 from mlogit_stats.inference.covariance import check_covariance, with_covariance
 from mlogit_stats.inference.prediction import predict
 from mlogit_stats.models.bayesian import Bayesian
@@ -193,7 +206,7 @@ class Model(Bayesian, Selecting, PicklesWithRows, GenericLikelihoodModel):
 
     def _local(self, params: Any, want: Want) -> Local:
         observations = present(self.observations)
-        likelihood = Likelihood(self.spec.family, observations.blocks(observations.chunks))
+        likelihood = Likelihood(self.spec.family, observations.blocks(observations.merged_chunks))
         return likelihood(self._coefficients(params), want)
 
     def loglike(self, params: Any) -> float:
@@ -214,24 +227,29 @@ class Model(Bayesian, Selecting, PicklesWithRows, GenericLikelihoodModel):
         cells = self.spec.cells
         return self._local(params, Want.CURVATURE).information[np.ix_(cells, cells)]
 
-    def _by_row(self, params: Any) -> tuple[Floats, Floats]:
-        """Each row's log-likelihood, and its score in each equation's linear predictor."""
-        sample = present(self.observations).sample
-        single, rows = trials(sample)
-        block = to_block(self.spec.design, single)
-        value, score, _ = row_derivatives(
-            self.spec.family, block, self._coefficients(params), Want.VALUE
-        )
-        assert value is not None
-        sums = [
-            np.bincount(rows, each * block.row_weights, len(sample)) for each in (value, *score)
-        ]
-        constant = binomial_terms(sample)[0] if self.spec.grouped_binomial else 0.0
-        return sums[0] + constant, np.array(sums[1:])
+    def _by_row(self, function: Callable[[Sample, Floats, Floats], Floats], params: Any) -> Floats:
+        """A function of rows, their log-likelihoods, and their scores in the linear predictors."""
+        spec, coef = self.spec, self._coefficients(params)
+
+        def of_chunk(chunk: Sample) -> Floats:
+            single, rows = trials(chunk)
+            block = to_block(spec.design, single)
+            value, score, _ = row_derivatives(spec.family, block, coef, Want.VALUE)
+            assert value is not None
+            sums = np.vstack([value, score]) * block.row_weights
+            if chunk.counts is not None:
+                sums = np.array([np.bincount(rows, each, len(chunk)) for each in sums])
+            return function(chunk, sums[0], sums[1:])
+
+        return np.hstack(in_chunks(spec, present(self.observations).sample).collect(of_chunk))
 
     def loglikeobs(self, params: Any) -> Floats:
         """Each row's share of `loglike`."""
-        return self._by_row(params)[0]
+
+        def with_constant(chunk: Sample, value: Floats, _: Floats) -> Floats:
+            return value + binomial_terms(chunk)[0] if self.spec.grouped_binomial else value
+
+        return self._by_row(with_constant, params)
 
     def nloglikeobs(self, params: Any) -> Floats:
         """Minus `loglikeobs`."""
@@ -239,9 +257,13 @@ class Model(Bayesian, Selecting, PicklesWithRows, GenericLikelihoodModel):
 
     def score_obs(self, params: Any) -> Floats:
         """Each row's share of `score`, as rows × parameters."""
-        x = self.spec.design.matrix(present(self.observations).sample).toarray()
-        equations, columns = np.divmod(self.spec.cells, len(x))
-        return (self._by_row(params)[1][equations] * x[columns]).T
+        equations, columns = np.divmod(self.spec.cells, len(self.spec.design.columns))
+
+        def of_rows(chunk: Sample, _: Floats, score: Floats) -> Floats:
+            x = self.spec.design.matrix(chunk).toarray()[columns]
+            return np.multiply(x, score[equations], out=x)
+
+        return self._by_row(of_rows, params).T
 
     @property
     def _facts(self) -> Facts:

@@ -17,7 +17,8 @@ class PicklesWithRows:
         state = {name: x for name, x in vars(self).items() if name not in ("endog", "exog")}
         if state["observations"] is not None:
             state["observations"] = copy.copy(state["observations"])
-            vars(state["observations"]).pop("problem", None)  # a cache, remade when it is needed
+            for cache in ("problem", "merged_chunks"):
+                vars(state["observations"]).pop(cache, None)
         if "_namespace" in state:
             spec, namespace = state["spec"], state["_namespace"]
             trees = [factor.tree for factor in spec.design.factors.values()]
