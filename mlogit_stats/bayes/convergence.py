@@ -24,6 +24,13 @@ def diagnose(draws: Floats, chains: int) -> dict[str, Floats]:
         }
 
 
+def is_only_too_short(posterior: Posterior) -> bool:
+    """Chains that disagree by more may be in different modes, which a second try could hide."""
+    r_hat, ess = posterior.r_hat.max(), min(posterior.ess_bulk.min(), posterior.ess_tail.min())
+    short = r_hat > MOST_R_HAT or ess < LEAST_ESS
+    return bool(short and r_hat < 1.05 and not posterior.diverging.any())
+
+
 def sampling_faults(posterior: Posterior, names: list[str]) -> list[str]:
     """A warning for divergences, and one for chains that have not mixed."""
     faults = []

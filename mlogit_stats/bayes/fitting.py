@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from mlogit_stats.bayes.convergence import diagnose, sampling_faults
+from mlogit_stats.bayes.convergence import diagnose, is_only_too_short, sampling_faults
 from mlogit_stats.bayes.extras import bayes_extra
 from mlogit_stats.bayes.hierarchy_tuning import from_draws, from_mode
 from mlogit_stats.bayes.identification import decided_by_prior, prior_alerts
@@ -25,51 +25,65 @@ from mlogit_stats.fitting.observations import Observations
 from mlogit_stats.fitting.specification import Specification
 
 _ACCEPTANCE_LADDER = (0.7, 0.95, 0.995)
+_LENGTHENING = 3
 _MOST_NUMBERS = 500_000_000  # of draws × coefficients: 4 GB
 
 
 def fit_posterior(
     observations: Observations,
-    draws: int,
+    draws: int | None,
     tune: int,
     chains: int,
     seed: Any,
     prior_scale: float,
     target_accept: float | None,
 ) -> Fit:
-    """Without a `target_accept`, chains that diverge are run again with smaller steps."""
-    spec = observations.spec
+    """Chains that fall short are run again, changing only what the user left open."""
+    spec, may_lengthen = observations.spec, draws is None
+    if draws is None:
+        # The worst of hundreds of parameters needs longer chains to show that it has mixed.
+        draws = 1000 if len(spec.cells) <= 100 else 2000
     _check(spec, draws, tune, chains, prior_scale, target_accept)
     bayes_extra("nutpie")
     if seed is None or isinstance(seed, np.random.Generator):
         seed = np.random.default_rng(seed).integers(2**31)
     check_whole("seed", seed, 0)
-    random = np.random.default_rng(seed)
+    random, decided = np.random.default_rng(seed), decided_by_prior(observations)
+    # Separation puts a steep wall beside a wide plateau, where long steps nearly always diverge.
+    ladder = list(_ACCEPTANCE_LADDER[bool(decided["separated"]) :])
+    ladder = ladder if target_accept is None else [target_accept]
+
+    def sampled(draws: int) -> tuple[Floats, Posterior]:
+        while True:
+            settings = Settings(draws, tune, chains, int(random.integers(2**63)), ladder[0])
+            points, statistics = run_chains(target, settings)
+            if len(ladder) == 1 or not statistics["diverging"].any():
+                break
+            del ladder[0]
+        coefficients, sd = joint.coefficients(points[:, : joint.size]), points[:, joint.size :]
+        group_mean = _finish_groups(joint, coefficients, sd, random)
+        return coefficients, Posterior(
+            chains=int(chains),
+            tune=int(tune),
+            seed=int(seed),
+            target_accept=float(ladder[0]),
+            prior_scale=float(prior_scale),
+            prior_reference="" if spec.scheme.tree else str(spec.scheme.reference),
+            group_sd=sd.copy(),
+            group_mean=group_mean,
+            **diagnose(arrange(spec, coefficients, sd), chains),  # type: ignore[arg-type]
+            **statistics,  # type: ignore[arg-type]
+            **decided,  # type: ignore[arg-type]
+        )
 
     with single_blas_thread():
         joint = Joint(observations, prior_scale)
         target = _target(joint, tune, random)
-        for accept in _ACCEPTANCE_LADDER if target_accept is None else [target_accept]:
-            settings = Settings(draws, tune, chains, int(random.integers(2**63)), accept)
-            points, statistics = run_chains(target, settings)
-            if not statistics["diverging"].any():
-                break
+        coefficients, posterior = sampled(draws)
+        fits = _LENGTHENING * coefficients.size <= _MOST_NUMBERS
+        if may_lengthen and fits and is_only_too_short(posterior):
+            coefficients, posterior = sampled(draws := _LENGTHENING * draws)
 
-    coefficients, group_sd = joint.coefficients(points[:, : joint.size]), points[:, joint.size :]
-    group_mean = _finish_groups(joint, coefficients, group_sd, random)
-    posterior = Posterior(
-        chains=int(chains),
-        tune=int(tune),
-        seed=int(seed),
-        target_accept=float(accept),
-        prior_scale=float(prior_scale),
-        prior_reference="" if spec.scheme.tree else str(spec.scheme.reference),
-        group_sd=group_sd.copy(),
-        group_mean=group_mean,
-        **diagnose(arrange(spec, coefficients, group_sd), chains),  # type: ignore[arg-type]
-        **statistics,  # type: ignore[arg-type]
-        **decided_by_prior(observations),  # type: ignore[arg-type]
-    )
     fit = Fit(
         spec,
         _moments(spec, coefficients, tune + draws),

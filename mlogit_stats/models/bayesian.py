@@ -27,7 +27,8 @@ class Bayesian:
         Parameters
         ----------
         draws : int, optional
-            The draws to keep from each chain: by default 1000, or 2000 for over 100 parameters.
+            The draws to keep from each chain: by default 1000, or 2000 for over 100 parameters,
+            and chains that have nearly mixed are then run again at three times that length.
         chains : int
         seed : int or numpy.random.Generator, optional
             The same seed gives the same draws. The summary shows the one that was used.
@@ -37,14 +38,11 @@ class Bayesian:
         tune : int
             The warm-up draws of each chain.
         target_accept : float, optional
-            Nearer to 1 gives smaller, safer steps. By default 0.7, and chains that diverge are
-            run again at 0.95 and then 0.995.
+            Nearer to 1 gives smaller, safer steps. By default 0.7 (0.95 under separation), and
+            chains that diverge are run again at 0.95 and then 0.995.
         """
         observations = present(self.observations)
         observations.require_in_memory("fit_bayes")
-        if draws is None:
-            # The worst of hundreds of parameters needs longer chains to show that it has mixed.
-            draws = 1000 if len(observations.spec.cells) <= 100 else 2000
         fit = fit_posterior(observations, draws, tune, chains, seed, prior_scale, target_accept)
         for message, category in alerts(fit):
             warn(message, category)
