@@ -22,6 +22,8 @@ _DATE = re.compile(
 )
 _WITH_UNIT = re.compile(_NUMBER.pattern + r"\s*(?:[^\W\d]|[°/²³]){1,8}\.?")
 _INVISIBLE = re.compile("[\x00\xad\u200b\u200e\u200f\u2060\ufeff]")
+_MARKUP = re.compile(r"\x1b\[[\d;]*m|</?[A-Za-z][^<>]*>")  # terminal colours, and HTML tags
+_EMPHASIS = re.compile(r"([*_`]+)([^*_`].*?)\1")
 _NARROW = {wide: wide - 0xFEE0 for wide in range(0xFF01, 0xFF5F)}
 _MOST_LABELS_WITH_UNITS = 20  # "5 mg" and "10 mg" are doses; fifty such are measurements
 _NO_VALUE = {"", ".", "..", "?", "#n/a", "#div/0!", "#value!", "#ref!", "#null!", "#num!", "\\n"}
@@ -91,9 +93,12 @@ def check_labels(name: str, values: pd.Categorical) -> None:
 
 
 def _folded(label: str) -> str:
-    """A label without its case, spare spaces, invisible marks, letter widths or full stop."""
+    """A label without its case, spare spaces, invisible marks, markup, widths or full stop."""
     text = _INVISIBLE.sub("", unicodedata.normalize("NFC", label)).translate(_NARROW)
-    text = " ".join(text.casefold().split())
+    bare = _MARKUP.sub("", text)
+    text = " ".join((bare if bare.strip() else text).casefold().split())
+    if emphasized := _EMPHASIS.fullmatch(text):
+        text = emphasized[2]
     return text.rstrip(".") or text
 
 

@@ -11,6 +11,7 @@ import pyarrow as pa
 import pytest
 from pandas.testing import assert_frame_equal
 
+import mlogit_stats as ms
 from mlogit_stats.errors import DataError
 from mlogit_stats.formula import frame_index
 
@@ -118,6 +119,9 @@ def test_the_frame_and_the_fit_cannot_change_each_other(data, prep, table):
         (["male", "male.", "female"], "small marks"),
         (["male", "ｍａｌｅ", "female"], "small marks"),
         (["male", "male\u200b", "female"], "small marks"),
+        (["male", "<b>male</b>", "female"], "small marks"),
+        (["male", "**male**", "female"], "small marks"),
+        (["male", "\x1b[31mmale\x1b[0m", "female"], "small marks"),
         (["male", "", "female"], "missing value"),
     ],
 )
@@ -214,3 +218,9 @@ def test_harmless_ways_of_saving(data, prep, table, save):
 def test_harmful_ways_of_saving_are_named(data, prep, save, message):
     with pytest.raises(DataError, match=message):
         prep("y ~ .", reread(save(data)))
+
+
+def test_labels_that_only_resemble_markup_stay_apart():
+    labels = ["A", "A*", "*", "**", "***", "<a>", "<b>", "<A and >B"]
+    data = {"y": [0, 1] * 8, "g": np.repeat(labels, 2)}
+    assert len(ms.logit("y ~ g", data).fit().params) == len(labels)
