@@ -16,7 +16,7 @@ from mlogit_stats.formula.functions import BUILT_IN, CONSTANTS, Function
 from mlogit_stats.formula.programs import Call, Read, walk
 
 _PACKAGE = __name__.partition(".")[0]
-_OPERATORS: dict[type, str] = {
+OPERATORS: dict[type, str] = {
     ast.Add: "+",
     ast.Sub: "-",
     ast.Mult: "*",
@@ -80,9 +80,9 @@ class Binder:
             case ast.Name(name):
                 return self.value(name)
             case ast.BinOp(left, operator, right) | ast.Compare(left, [operator], [right]):
-                return Call(_OPERATORS[type(operator)], (self.bind(left), self.bind(right)))
+                return Call(OPERATORS[type(operator)], (self.bind(left), self.bind(right)))
             case ast.UnaryOp(sign, operand):
-                return Call(_OPERATORS[type(sign)], (self.bind(operand),))
+                return Call(OPERATORS[type(sign)], (self.bind(operand),))
             case ast.List(items):
                 return Call("list", tuple(map(self.bind, items)))
             case ast.Dict(keys, values):

@@ -1,19 +1,16 @@
 """The fitted rows as counts of each outcome, beside their fitted probabilities."""
 
-from collections.abc import Callable, Mapping
-from typing import Any, NamedTuple
+from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
-import pandas as pd
 
 from mlogit_stats.core.arrays import Floats, Ints
-from mlogit_stats.core.pieces import Pieces
 from mlogit_stats.errors import DataError, check_whole
 from mlogit_stats.fitting.fit import Fit
 from mlogit_stats.fitting.observations import in_chunks
-from mlogit_stats.formula import Design, Sample
+from mlogit_stats.formula import Sample
 from mlogit_stats.inference.prediction import predicted, probabilities
-from mlogit_stats.inference.variables import given_values
 
 
 class Cells(NamedTuple):
@@ -106,22 +103,3 @@ def risk_groups(probability: Floats, weights: Floats, n_groups: int) -> Ints:
 
 def check_groups(argument: str, value: int, fewest: int) -> None:
     check_whole(argument, value, fewest, 10_000)
-
-
-def some_rows(fit: Fit, most: int) -> Pieces[Sample]:
-    """All the rows or, of too many to draw, a random share that is the same at every call."""
-    share = most / fit.facts.n_rows
-
-    def thinned(chunk: Sample) -> Sample:
-        random = np.random.default_rng(chunk.positions[:1])
-        return chunk.take(np.flatnonzero(random.random(len(chunk)) < share))
-
-    return fit.observations.chunks.map(thinned)
-
-
-def single_values(design: Design, at: Mapping[str, Any]) -> dict[str, Any]:
-    """The one value that `at` gives each of its variables."""
-    values = given_values(design, at)
-    for name in (name for name, each in values.items() if len(each) > 1 or pd.isna(each[0])):
-        raise DataError(f"Here at= takes one value for each variable, and {name!r} has {at[name]}.")
-    return {name: each[0] for name, each in values.items()}

@@ -4,10 +4,12 @@ from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from mlogit_stats.core.arrays import Floats
 from mlogit_stats.core.pieces import Pieces
 from mlogit_stats.errors import DataError, suggestion
+from mlogit_stats.fitting.fit import Fit
 from mlogit_stats.formula import Design, Sample
 
 
@@ -67,3 +69,22 @@ def given_values(design: Design, at: Mapping[str, Any]) -> dict[str, list[Any]]:
     for name in (name for name, each in values.items() if not each):
         raise DataError(f"at= gives no value for {name!r}.")
     return values
+
+
+def some_rows(fit: Fit, most: int) -> Pieces[Sample]:
+    """All the rows or, of too many to draw, a random share that is the same at every call."""
+    share = most / fit.facts.n_rows
+
+    def thinned(chunk: Sample) -> Sample:
+        random = np.random.default_rng(chunk.positions[:1])
+        return chunk.take(np.flatnonzero(random.random(len(chunk)) < share))
+
+    return fit.observations.chunks.map(thinned)
+
+
+def single_values(design: Design, at: Mapping[str, Any]) -> dict[str, Any]:
+    """The one value that `at` gives each of its variables."""
+    values = given_values(design, at)
+    for name in (name for name, each in values.items() if len(each) > 1 or pd.isna(each[0])):
+        raise DataError(f"Here at= takes one value for each variable, and {name!r} has {at[name]}.")
+    return {name: each[0] for name, each in values.items()}

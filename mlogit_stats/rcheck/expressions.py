@@ -5,9 +5,10 @@ The text is built from the syntax tree and the tables here; none of the user's i
 
 import ast
 from collections.abc import Callable, Mapping
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from mlogit_stats.formula import Variable
+from mlogit_stats.formula.binding import OPERATORS
 from mlogit_stats.formula.values import is_truth
 from mlogit_stats.rcheck.literals import literal
 
@@ -51,26 +52,7 @@ _FUNCTIONS = {
     "factor": _Function("factor", 3, ("levels", "labels")),
     "interaction": _Function("interaction", _MANY, ("sep",)),
 }
-_OPERATORS: dict[Any, str] = {
-    ast.Add: "+",
-    ast.Sub: "-",
-    ast.Mult: "*",
-    ast.Div: "/",
-    ast.Pow: "^",
-    ast.Mod: "%%",
-    ast.FloorDiv: "%/%",
-    ast.BitAnd: "&",
-    ast.BitOr: "|",
-    ast.Eq: "==",
-    ast.NotEq: "!=",
-    ast.Lt: "<",
-    ast.LtE: "<=",
-    ast.Gt: ">",
-    ast.GtE: ">=",
-    ast.USub: "-",
-    ast.UAdd: "+",
-    ast.Not: "!",
-}
+_OPERATORS = OPERATORS | {ast.USub: "-", ast.UAdd: "+"}
 _CONSTANTS = {"T": "TRUE", "F": "FALSE", "pi": "base::pi", "np.pi": "base::pi", "np.inf": "Inf"}
 _RECODE = ("C", "factor", "as.factor", "ordered", "as.ordered", "relevel")
 

@@ -10,10 +10,16 @@ import numpy as np
 from mlogit_stats.core.arrays import Floats
 from mlogit_stats.errors import DataError
 from mlogit_stats.fitting.fit import Fit
-from mlogit_stats.inference.fitted_rows import quantiles, some_rows
+from mlogit_stats.inference.fitted_rows import quantiles
 from mlogit_stats.inference.intervals import summarize_probabilities
 from mlogit_stats.inference.marginal_means import reference_grid
-from mlogit_stats.inference.variables import check_variables, describe, given_values, row_weights
+from mlogit_stats.inference.variables import (
+    check_variables,
+    describe,
+    given_values,
+    row_weights,
+    some_rows,
+)
 from mlogit_stats.report.plots import style
 
 if TYPE_CHECKING:

@@ -12,13 +12,14 @@ from mlogit_stats.errors import DataError
 from mlogit_stats.fitting.fit import Fit
 from mlogit_stats.fitting.trials import trials
 from mlogit_stats.formula import Sample
-from mlogit_stats.inference.fitted_rows import single_values, some_rows
 from mlogit_stats.inference.prediction import predicted
 from mlogit_stats.inference.variables import (
     Spread,
     check_variables,
     describe,
     row_weights,
+    single_values,
+    some_rows,
 )
 from mlogit_stats.report.plots import style
 

@@ -9,10 +9,9 @@ from mlogit_stats.core.arrays import Floats
 from mlogit_stats.core.tree import Labels, Tree
 from mlogit_stats.fitting.fit import Fit
 from mlogit_stats.formula import Sample
-from mlogit_stats.inference.fitted_rows import single_values
 from mlogit_stats.inference.intervals import summarize_probabilities
 from mlogit_stats.inference.probabilities import Averages, Setting
-from mlogit_stats.inference.variables import row_weights
+from mlogit_stats.inference.variables import row_weights, single_values
 from mlogit_stats.report.plots import style
 from mlogit_stats.report.summary import heading
 
