@@ -1,7 +1,6 @@
 """Write results into the performance page, and draw its plot: python -m benchmarks.page [JSON]."""
 
 import json
-import re
 import sys
 from pathlib import Path
 from typing import Any
@@ -20,8 +19,8 @@ def markdown(header: list[str], rows: list[list[str]]) -> str:
     return "\n".join(f"| {' | '.join(row)} |" for row in [header, ["---"] * len(header), *rows])
 
 
-def marked(row: Any) -> str:
-    return f"**{figure(row.ratio)}**" if row.verdict == "MISSED" else figure(row.ratio)
+def marked(row: Any, text: str) -> str:
+    return f"**{text}**" if row.verdict == "MISSED" else text
 
 
 def listed(rows: pd.DataFrame) -> str:
@@ -38,7 +37,7 @@ def listed(rows: pd.DataFrame) -> str:
                 row.peer,
                 cost(row.ours, row.unit),
                 cost(row.beside, row.unit),
-                marked(row),
+                marked(row, figure(row.ratio)),
                 row.target.replace(">=", "≥ ").replace("<=", "≤ "),
             ]
             for row in rows.itertuples()
@@ -50,12 +49,16 @@ def crossed(rows: pd.DataFrame) -> str:
     """Calls down the side, and the fits that they follow along the top."""
     cells: dict[str, dict[str, str]] = {}
     for row in rows.itertuples():
-        call, shape = re.split(r", (?=\d)", row.work, maxsplit=1)
-        cells.setdefault(call, {})[shape] = f"{marked(row)} ({row.target[2:]})"
-    shapes = list(next(iter(cells.values())))
+        if row.work == "fit and pass":
+            cells.setdefault("*The fit, ms*", {})[row.peer] = figure(1000 * row.ours)
+            cells.setdefault("*A pass, ms*", {})[row.peer] = figure(1000 * row.beside)
+        else:
+            share = f"{row.ratio:.2f}" if row.ratio < 10 else f"{row.ratio:.0f}"
+            cells.setdefault(row.work, {})[row.peer] = marked(row, share)
+    cases = list(rows["peer"].unique())
     return markdown(
-        ["Call", *shapes],
-        [[call, *(each.get(s, "") for s in shapes)] for call, each in cells.items()],
+        ["Call", *cases],
+        [[call, *(each.get(case, "") for case in cases)] for call, each in cells.items()],
     )
 
 
@@ -84,7 +87,8 @@ def main() -> None:
     rows = rows.assign(work=parts.str[0].str.replace("|", r"\|"), peer=parts.str[1])
 
     blocks = {
-        name: (crossed if name == "calls" else listed)(x) for name, x in rows.groupby("table")
+        name: (crossed if name.startswith("calls") else listed)(table)
+        for name, table in rows.groupby("table")
     }
     blocks["machine"] = "\n".join(f"- {key}: {value}" for key, value in runs[0]["machine"].items())
     page = (DOCS / "performance.md").read_text(encoding="utf-8")

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import polars
 from scipy.special import softmax
 
 import mlogit_stats as ms
@@ -22,10 +23,13 @@ class Problem:
     right: str = ""  # the formula's right-hand side, if it is not just the sum of the predictors
     twist: str = ""  # "rare" outcomes, "sorted" rows, a "separated" level, or all "settled"
     tree: bool = False
+    weighted: bool = False
+    given_as: str = "pandas"  # or "polars", both with a formula; or "arrays"
 
     def __str__(self) -> str:
         shape = f"{self.rows:,} x {self.columns}" if not self.right else f"{self.rows:,}, splines"
         notes = [shape, f"{self.outcomes} outcomes", self.twist, "tree" * self.tree]
+        notes += ["weights" * self.weighted, self.given_as.removeprefix("pandas")]
         return ", ".join(filter(None, notes))
 
     def but(self, **changes: Any) -> "Problem":
@@ -50,7 +54,12 @@ class Problem:
     @property
     def frame(self) -> pd.DataFrame:
         """The predictors, the outcome `y` as text, and as `code` for peers that need numbers."""
-        return _simulate(self)
+        return _simulate(self.but(tree=False, weighted=False, given_as="pandas"))
+
+    @property
+    def given(self) -> Any:
+        """The predictors as the user holds them."""
+        return _given(self)
 
     def formula(self, outcome: str = "y") -> str:
         return f"{outcome} ~ {self.right or ' + '.join(self.terms)}"
@@ -61,13 +70,26 @@ class Problem:
         design = np.ascontiguousarray(np.column_stack([np.ones(self.rows), columns]))
         return self.frame["code"].to_numpy(), design
 
-    def fit(self, **options: Any) -> Any:
-        """Our fit, from the frame."""
+    def model(self) -> Any:
+        """Our model, from the data as they are given."""
+        options: dict[str, Any] = {"weights": np.arange(self.rows) % 5 + 1} if self.weighted else {}
+        kind = ms.NestedDichotomies if self.tree else ms.Logit if self.outcomes == 2 else ms.Softmax
+        labels = range(self.outcomes) if self.given_as == "arrays" else self.labels
         if self.tree:
-            chain = functools.reduce(lambda rest, label: (label, rest), reversed(self.labels))
-            return ms.nested_dichotomies(self.formula(), self.frame, chain).fit(**options)
-        model = ms.logit if self.outcomes == 2 else ms.softmax
-        return model(self.formula(), self.frame).fit(**options)
+            options["tree"] = functools.reduce(lambda rest, label: (label, rest), reversed(labels))
+        if self.given_as == "arrays":
+            return kind(self.frame["code"].to_numpy(), self.given, **options)
+        return kind.from_formula(self.formula(), self.given, **options)
+
+    def fit(self, **options: Any) -> Any:
+        return self.model().fit(**options)
+
+
+@functools.lru_cache(maxsize=1)
+def _given(problem: Problem) -> Any:
+    if problem.given_as == "arrays":
+        return problem.arrays()[1]
+    return polars.from_pandas(problem.frame) if problem.given_as == "polars" else problem.frame
 
 
 @functools.lru_cache(maxsize=2)

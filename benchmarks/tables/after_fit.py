@@ -37,7 +37,11 @@ def rows() -> Iterator[Row]:
     yield Row(f"bootstrap, {REPLICATES} replicates | statsmodels on arrays", 10, bootstrap)
     yield Row("rank_trees, 6 outcomes | statsmodels on each split", 5, rank_trees)
     yield Row("select_terms, 10 terms | 1,024 of our own fits", 1, select_terms)
-    yield Row("import | statsmodels.formula.api", 1, importing)
+    for name, target, module in [
+        ("import", 1, "mlogit_stats"),
+        ("import of our base class alone", None, "statsmodels.base.model"),
+    ]:
+        yield Row(f"{name} | statsmodels.formula.api", target, partial(importing, module))
 
 
 def same_call(call: Callable[[Any], object]) -> tuple[float, float]:
@@ -119,13 +123,11 @@ def select_terms() -> tuple[float, float]:
     return ours, plain
 
 
-def importing() -> tuple[float, float]:
+def importing(ours: str) -> tuple[float, float]:
     def once(module: str) -> float:
         clock = "time.perf_counter()"
         code = f"import time; start = {clock}; import {module}; print({clock} - start)"
         return float(subprocess.check_output([sys.executable, "-c", code]))
 
-    ours, peer = np.min(
-        [[once("mlogit_stats"), once("statsmodels.formula.api")] for _ in range(5)], 0
-    )
-    return float(ours), float(peer)
+    best, peer = np.min([[once(ours), once("statsmodels.formula.api")] for _ in range(5)], 0)
+    return float(best), float(peer)

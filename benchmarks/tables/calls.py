@@ -1,84 +1,64 @@
-"""Every other public call, as a multiple of the fit that it follows.
+"""Every other public call, for each model and each way in, beside the time that it is allowed."""
 
-The target is one fit, or as many as the passes and refits that the call's definition needs.
-"""
-
-import tempfile
-from collections.abc import Callable, Iterator
-from functools import partial
-from pathlib import Path
+import time
+from collections.abc import Callable, Iterable, Iterator
+from functools import cache, partial
 from typing import Any
 
-import mlogit_stats as ms
-from benchmarks.measure import Row, time_after, time_fit
+from benchmarks.measure import Row, best_time
 from benchmarks.problems import Problem
+from benchmarks.public_calls import AFTER_FIT, Call, Count
+from mlogit_stats.core.family import Want
+from mlogit_stats.core.likelihood import Likelihood
 
 SOFTMAX = Problem(200_000, 5, 4, (3, 6))
-PROBLEMS = [
-    SOFTMAX,
-    SOFTMAX.but(tree=True),
-    SOFTMAX.but(outcomes=2),
-    Problem(60_000, 3, 2, (3, 500)),
-]
-Call = Callable[[Any, Problem], object]
-
-
-def saved_and_loaded(res: Any, _: Problem) -> object:
-    with tempfile.TemporaryDirectory() as folder:
-        res.save(path := Path(folder, "fit"))
-        return ms.load(path)
-
-
-def plain(method: str, *args: Any, **kwargs: Any) -> Call:
-    return lambda res, _: getattr(res, method)(*args, **kwargs)
-
-
-ONE_FIT: dict[str, Call] = {
-    "summary": lambda res, _: str(res.summary()),
-    "tidy, glance, odds_ratios": lambda res, _: (res.tidy(), res.glance(), res.odds_ratios()),
-    "interpret": plain("interpret"),
-    "table": lambda res, _: ms.table(res).as_latex(),
-    "predict": lambda res, problem: res.predict(problem.frame),
-    "predict classes": lambda res, problem: res.predict(problem.frame, "class"),
-    "simulate": plain("simulate", seed=0),
-    "marginal_means": lambda res, _: res.marginal_means("g0").pairs(),
-    "anova (Wald)": plain("anova", test="Wald"),
-    "resid_pearson": lambda res, _: res.resid_pearson,
-    "pred_table": plain("pred_table"),
-    "goodness_of_fit": plain("goodness_of_fit"),
-    "pseudo_rsquared": plain("pseudo_rsquared"),
-    "vif": plain("vif"),
-    "r_code": plain("r_code"),
-    "save and load": saved_and_loaded,
-}
+MODELS = {"softmax": SOFTMAX, "tree": SOFTMAX.but(tree=True), "logit": SOFTMAX.but(outcomes=2)}
+MOST_RUNS, BUDGET = 5, 0.4
 
 
 def rows() -> Iterator[Row]:
-    for problem in PROBLEMS:
-        n_terms = len(problem.terms)
-        # A fit is about ten passes, and an effect needs one for each setting of its variable.
-        settings = 2 * problem.metric + sum(problem.levels)
-        calls = [(name, 1.0, call) for name, call in ONE_FIT.items()] + [
-            ("get_prediction", 1, plain("get_prediction")),
-            ("get_influence", 1, lambda res, _: res.get_influence().summary_frame()),
-            ("get_margeff", max(1, settings / 10), plain("get_margeff")),
-            ("anova (LR)", n_terms, plain("anova")),
-            ("drop1", n_terms, plain("drop1")),
-            ("update and compare", 2, lambda res, _: ms.compare(res, res.update(". ~ . - x0"))),
-            ("step", 2 * n_terms, plain("step")),
-            ("HC3, after the fit", 2, lambda res, _: res.model.fit(cov_type="HC3")),
-            ("clusters, after the fit", 2, clustered),
-        ]
-        for name, target, call in calls:
-            yield Row(
-                f"{name}, {problem} | the fit", target, partial(beside_fit, problem, call), True
-            )
+    for name, problem in MODELS.items():
+        for given_as in ("pandas", "polars", "arrays"):
+            yield from rows_after(f"{name}, {given_as}", problem.but(given_as=given_as))
 
 
-def clustered(res: Any, problem: Problem) -> object:
-    return res.model.fit(cov_type="cluster", cov_kwds={"groups": problem.frame.index // 50})
+def rows_after(
+    case: str,
+    problem: Problem,
+    calls: Iterable[Call] = AFTER_FIT,
+    fit: Callable[[Problem], Any] = Problem.fit,
+) -> Iterator[Row]:
+    """The first row has the two units: the time of the fit, and that of a pass."""
+    yield Row(f"fit and pass | {case}", None, partial(units, problem, fit))
+    for call in calls:
+        if call.applies(problem):
+            target = None if call.fits is None else 1
+            yield Row(f"{call.name} | {case}", target, partial(timed, problem, fit, call), True)
 
 
-def beside_fit(problem: Problem, call: Call) -> tuple[float, float]:
-    after = time_after(problem.fit, lambda res: call(res, problem))
-    return after.seconds, time_fit(problem.fit).seconds
+@cache
+def units(problem: Problem, fit: Callable[[Problem], Any]) -> tuple[float, float]:
+    """A pass builds the design of every row, and sums their likelihood, score and information."""
+    model = problem.model()
+    likelihood = Likelihood(model.spec.family, model.observations.row_blocks)
+    one_pass, _ = best_time(lambda: likelihood(0 * model.spec.fixed, Want.ALL))
+    return best_time(lambda: fit(problem).bse)[0], one_pass
+
+
+def timed(problem: Problem, fit: Callable[[Problem], Any], call: Call) -> tuple[float, float]:
+    """The first call on a fresh result, so that nothing comes from a cache."""
+
+    def count(each: Count | None) -> float:
+        return each(problem) if callable(each) else each or 1
+
+    one_fit, one_pass = units(problem, fit)
+    times, deadline = [], time.perf_counter() + BUDGET
+    while len(times) < MOST_RUNS:
+        result = fit(problem)
+        start = time.perf_counter()
+        call.run(result, problem)
+        times.append(time.perf_counter() - start)
+        # A first run may have had modules to import.
+        if time.perf_counter() > deadline and (len(times) > 1 or times[0] > 3):
+            break
+    return min(times), max(count(call.fits) * one_fit, count(call.passes) * one_pass)

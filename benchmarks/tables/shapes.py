@@ -3,10 +3,7 @@
 from collections.abc import Iterator
 from functools import partial
 
-import polars
-
-import mlogit_stats as ms
-from benchmarks.measure import Row, race, time_fit
+from benchmarks.measure import Row, time_fit
 from benchmarks.peers import by_statsmodels
 from benchmarks.problems import Problem
 from benchmarks.tables.fitting import by_scikit_learn
@@ -31,25 +28,15 @@ def rows() -> Iterator[Row]:
     many = Problem(20_000, 50, 4, (3,))
     yield Row(f"arrays, {many} | scikit-learn", 3, partial(by_scikit_learn, many))
     # No peer does these, so they stand beside our own plain fit.
-    for name, measure in [
-        ("polars", from_polars),
-        ("weights", weighted),
-        ("a separated level", partial(twisted, "separated")),
-        ("completely separated", partial(twisted, "settled")),
+    for name, changes in [
+        ("polars", {"given_as": "polars"}),
+        ("weights", {"weighted": True}),
+        ("a separated level", {"twist": "separated"}),
+        ("completely separated", {"twist": "settled"}),
     ]:
+        measure = partial(beside_plain, USUAL.but(**changes))
         yield Row(f"{name}, {USUAL} | our plain fit", None, measure, at_most=True)
 
 
-def from_polars() -> tuple[float, float]:
-    table = polars.from_pandas(USUAL.frame)
-    return race(time_fit(lambda: ms.softmax(USUAL.formula(), table).fit()), time_fit(USUAL.fit))
-
-
-def weighted() -> tuple[float, float]:
-    frame = USUAL.frame.assign(w=USUAL.frame.index % 5 + 1)
-    ours = time_fit(lambda: ms.softmax(USUAL.formula(), frame, weights="w").fit())
-    return ours.seconds, time_fit(USUAL.fit).seconds
-
-
-def twisted(twist: str) -> tuple[float, float]:
-    return time_fit(USUAL.but(twist=twist).fit).seconds, time_fit(USUAL.fit).seconds
+def beside_plain(problem: Problem) -> tuple[float, float]:
+    return time_fit(problem.fit).seconds, time_fit(USUAL.fit).seconds

@@ -1,0 +1,154 @@
+"""Every public call that follows a fit, with the work that its definition needs."""
+
+import tempfile
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+import mlogit_stats as ms
+from benchmarks.problems import Problem
+
+Count = float | Callable[[Problem], float]
+
+
+class Call(NamedTuple):
+    """It is allowed `fits` fits or, if they take longer, `passes` passes; with None, any time."""
+
+    name: str
+    run: Callable[[Any, Problem], object]
+    fits: Count | None = 1
+    passes: Count = 1
+    applies: Callable[[Problem], bool] = lambda problem: True
+
+
+def plain(*methods: str, **options: Any) -> Callable[[Any, Problem], object]:
+    return lambda res, _: [getattr(res, method)(**options) for method in methods]
+
+
+def refitted(**options: Any) -> Callable[[Any, Problem], object]:
+    return lambda res, _: res.model.fit(**options)
+
+
+def at_estimates(method: str) -> Callable[[Any, Problem], object]:
+    return lambda res, _: getattr(res.model, method)(np.nan_to_num(res.params, posinf=0, neginf=0))
+
+
+def saved(data: bool) -> Callable[[Any, Problem], object]:
+    def run(res: Any, _: Problem) -> object:
+        with tempfile.TemporaryDirectory() as folder:
+            res.save(path := Path(folder, "fit"), data=data)
+            return None if data else ms.load(path)
+
+    return run
+
+
+def clustered(res: Any, problem: Problem) -> object:
+    return res.model.fit(cov_type="cluster", cov_kwds={"groups": np.arange(problem.rows) // 50})
+
+
+def by_formula(problem: Problem) -> bool:
+    return problem.given_as != "arrays"
+
+
+def has_levels(problem: Problem) -> bool:
+    return bool(problem.levels) and by_formula(problem)
+
+
+def not_tree(problem: Problem) -> bool:
+    return not problem.tree
+
+
+def finite(problem: Problem) -> bool:
+    return problem.twist != "separated"
+
+
+def n_terms(problem: Problem) -> float:
+    return len(problem.terms) if by_formula(problem) else problem.columns - 1
+
+
+def variable(problem: Problem) -> str:
+    return "x1" if problem.metric else "g0"
+
+
+def two_tests(res: Any, _: Problem) -> object:
+    picked = np.eye(2, len(res.params))
+    return res.t_test(picked).summary_frame(), res.wald_test(picked), res.f_test(picked)
+
+
+EITHER_FIT = [
+    Call("summary", lambda res, _: str(res.summary())),
+    Call("tidy, odds_ratios, conf_int", plain("tidy", "odds_ratios", "conf_int")),
+    Call("odds ratios of pairs", plain("odds_ratios", pairs=True), applies=not_tree),
+    Call("cov_params", plain("cov_params")),
+    Call("interpret", plain("interpret")),
+    Call("table", lambda res, _: ms.table(res).as_latex()),
+    Call("relevel", lambda res, _: res.relevel(res.outcomes[1]).params, applies=not_tree),
+    Call("save and load", saved(False)),
+    Call("save with the data", saved(True)),
+    Call("predict", lambda res, problem: res.predict(problem.given)),
+    Call("predict classes", lambda res, problem: res.predict(problem.given, "class")),
+    Call("simulate", plain("simulate", seed=0)),
+    Call("get_prediction", plain("get_prediction"), passes=2),
+    Call("get_margeff", plain("get_margeff"), passes=lambda problem: 1 + sum(problem.levels)),
+    Call("marginal_means", lambda res, problem: res.marginal_means(variable(problem))),
+    Call("pairs of means", lambda res, _: res.marginal_means("g0").pairs(), applies=has_levels),
+    Call("plot_effects", lambda res, problem: res.plot_effects(variable(problem))),
+    Call("plot_odds_ratios", plain("plot_odds_ratios"), applies=lambda p: sum(p.levels) < 100),
+    Call("plot_calibration", plain("plot_calibration")),
+    Call("plot_regions", plain("plot_regions", x="x1", y="x2"), applies=lambda p: p.metric > 2),
+    Call("plot_tree", plain("plot_tree"), applies=lambda problem: problem.tree),
+]
+AFTER_FIT = [
+    *EITHER_FIT,
+    Call("glance, pseudo_rsquared", plain("glance", "pseudo_rsquared")),
+    Call("r_code", plain("r_code")),
+    Call("t_test, wald_test, f_test", two_tests, applies=finite),
+    Call("anova (Wald)", plain("anova", test="Wald")),
+    Call("wald_test_terms", plain("wald_test_terms")),
+    Call("combine_test", plain("combine_test")),
+    Call("vif", plain("vif"), applies=finite),
+    Call("resid_pearson", lambda res, _: res.resid_pearson),
+    Call("resid_deviance", lambda res, _: res.resid_deviance),
+    Call("pred_table", plain("pred_table")),
+    Call("goodness_of_fit", plain("goodness_of_fit")),
+    Call("get_influence", lambda res, _: res.get_influence().summary_frame(), passes=2),
+    Call("dfbetas", lambda res, _: res.get_influence().dfbetas, passes=2),
+    *(Call(name, at_estimates(name)) for name in ("loglike", "hessian", "loglikeobs", "score_obs")),
+    Call("fit with HC0", refitted(cov_type="HC0"), 2),
+    Call("fit with HC3", refitted(cov_type="HC3"), 2),
+    Call("fit with clusters", clustered, 2),
+    Call(
+        "bootstrap of 10",
+        refitted(cov_type="bootstrap", cov_kwds={"replicates": 10}),
+        fits=11,
+        applies=finite,
+    ),
+    Call("fit with Firth's penalty", refitted(penalty="firth"), None),
+    Call("profile of one parameter", plain("conf_int", method="profile", params=1), 2),
+    Call("anova (LR)", plain("anova"), n_terms),
+    Call("drop1", plain("drop1"), n_terms),
+    Call(
+        "update and compare",
+        lambda res, p: ms.compare(res, res.update(f". ~ . - {p.terms[-1 if p.right else 0]}")),
+        fits=2,
+        applies=by_formula,
+    ),
+    Call(
+        "step",
+        plain("step"),
+        lambda p: 2 * n_terms(p),
+        applies=lambda p: by_formula(p) and p.metric < 20,
+    ),
+]
+AFTER_FIT_BAYES = [
+    *EITHER_FIT,
+    Call("draws, contrast", lambda res, _: res.contrast(pd.Series(1, res.draws.columns[:2]))),
+    Call("loo", plain("loo")),
+    Call("predictive_check", plain("predictive_check")),
+    Call("to_arviz", plain("to_arviz", log_likelihood=True)),
+    Call("plot_posterior", plain("plot_posterior")),
+    Call("plot_predictive_check", plain("plot_predictive_check")),
+]
