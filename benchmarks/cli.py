@@ -39,6 +39,7 @@ def main() -> int:
         parser.error(f"No row has {options.k!r} in its name.")
 
     warnings.simplefilter("ignore", ms.SeparationWarning)  # some rows are separated on purpose
+    warnings.filterwarnings("ignore", ".* bootstrap replicates were")  # among 500 levels
     setting, records = machine(), []
     print(*(f"{name}: {value}" for name, value in setting.items()), "", sep="\n")
     print(LINE.format("", "Ours", "Beside", "Ratio", "Target", ""))

@@ -6,7 +6,6 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
-import pandas as pd
 
 import mlogit_stats as ms
 from benchmarks.problems import Problem
@@ -145,7 +144,7 @@ AFTER_FIT = [
 ]
 AFTER_FIT_BAYES = [
     *EITHER_FIT,
-    Call("draws, contrast", lambda res, _: res.contrast(pd.Series(1, res.draws.columns[:2]))),
+    Call("draws, contrast", lambda res, _: res.contrast(" - ".join(res.draws.columns[:2]))),
     Call("loo", plain("loo")),
     Call("predictive_check", plain("predictive_check")),
     Call("to_arviz", plain("to_arviz", log_likelihood=True)),

@@ -5,6 +5,8 @@ from collections.abc import Callable, Iterable, Iterator
 from functools import cache, partial
 from typing import Any
 
+from matplotlib import pyplot
+
 from benchmarks.measure import Row, best_time
 from benchmarks.problems import Problem
 from benchmarks.public_calls import AFTER_FIT, Call, Count
@@ -58,6 +60,7 @@ def timed(problem: Problem, fit: Callable[[Problem], Any], call: Call) -> tuple[
         start = time.perf_counter()
         call.run(result, problem)
         times.append(time.perf_counter() - start)
+        pyplot.close("all")
         # A first run may have had modules to import.
         if time.perf_counter() > deadline and (len(times) > 1 or times[0] > 3):
             break

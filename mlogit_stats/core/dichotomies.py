@@ -46,11 +46,17 @@ class DichotomiesFamily(Family):
             values[outcome] *= both[side][split]
         return values
 
+    def _both_branches(self, eta: Floats) -> tuple[Floats, Floats]:
+        first = self.branches(eta)
+        second, small = 1 - first, first > 0.99  # a small one has lost digits by subtraction
+        second[small] = self.branches(-eta[small])
+        return first, second
+
     def probabilities(self, eta: Floats) -> Floats:
-        return self._along_paths((self.branches(eta), self.branches(-eta)))
+        return self._along_paths(self._both_branches(eta))
 
     def probability_gradient(self, eta: Floats) -> tuple[Floats, Floats]:
-        first, second = self.branches(eta), self.branches(-eta)
+        first, second = self._both_branches(eta)
         slopes = self.branch_slopes(eta, second), -self.branch_slopes(-eta, first)
         values = self._along_paths((first, second))
         gradient = np.zeros((self.n_outcomes, *eta.shape))

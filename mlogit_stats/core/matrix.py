@@ -9,7 +9,7 @@ from functools import cache, cached_property
 
 import numpy as np
 from numpy.lib.stride_tricks import as_strided
-from scipy.sparse import csc_array, csr_array
+from scipy.sparse import csc_array, csr_array, hstack
 
 from mlogit_stats.core.arrays import Floats, Ints
 
@@ -78,6 +78,16 @@ class Matrix:
             coef = coef.copy()
             coef[:, 0] = 0
             product += coef.take(self._dummies, axis=1)
+        return product
+
+    def scaled_times(self, scales: Floats, coefs: Floats) -> Floats:
+        """Σ s · `times`(coef), over rows of `scales` and the matching matrices of `coefs`."""
+        split = len(self.dense)
+        scaled = (scales[:, None] * self.dense).reshape(-1, self.n_rows)
+        product = np.hstack(list(coefs[:, :, :split])).dot(scaled)
+        if self.sparse is not None:
+            parts = hstack([self.sparse * scale[:, None] for scale in scales], format="csr")
+            product += (parts @ coefs[:, :, split:].swapaxes(1, 2).reshape(parts.shape[1], -1)).T
         return product
 
     def sums(self, weights: Floats | csr_array) -> Floats:

@@ -33,13 +33,23 @@ def by_outcome(
     spec: Specification, labels: Mapping[str, Any], values: Mapping[str, Floats]
 ) -> pd.DataFrame:
     """A long table from values that run through the outcomes for each labelled row."""
-    n_outcomes = len(spec.labels)
-    shown = spec.shown_outcomes
-    numbers = {
-        name: v[shown[0] :: n_outcomes] if len(shown) == 1 else v for name, v in values.items()
-    }
-    n_rows = len(values["estimate"]) // n_outcomes
+    return long_table(
+        spec, labels, {name: only_shown(spec, v).ravel() for name, v in values.items()}
+    )
 
+
+def only_shown(spec: Specification, values: Floats) -> Floats:
+    """Rows × the outcomes that are reported, from values that run through them all."""
+    shown = spec.shown_outcomes
+    return values.reshape(-1, len(spec.labels))[:, shown[0] : shown[-1] + 1]
+
+
+def long_table(
+    spec: Specification, labels: Mapping[str, Any], numbers: Mapping[str, Floats]
+) -> pd.DataFrame:
+    """As `by_outcome`, from the values of the outcomes that are reported."""
+    shown = spec.shown_outcomes
+    n_rows = len(numbers["estimate"]) // len(shown)
     taken = {"outcome", *numbers}
     columns = {
         # A variable may well be called "outcome" or "estimate".
@@ -47,4 +57,4 @@ def by_outcome(
         for name, column in labels.items()
     }
     columns["outcome"] = pd.Index(spec.labels).take(np.tile(shown, n_rows))
-    return pd.DataFrame(columns | numbers, copy=False)
+    return pd.DataFrame({**columns, **numbers}, copy=False)

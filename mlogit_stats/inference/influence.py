@@ -6,7 +6,6 @@ by −V Xᵀ u, where u = (I − W M)⁻¹ s.
 """
 
 from functools import cached_property, reduce
-from operator import iadd
 
 import numpy as np
 import pandas as pd
@@ -92,14 +91,13 @@ class Influence:
         root = np.where(finite[:, None], estimate.root[spec.cells], 0)
         if in_errors:
             root[finite] /= np.linalg.norm(root[finite], axis=1, keepdims=True)
-        by_equation = np.split(root @ self._root.T, len(estimate.coef), axis=1)
+        by_equation = np.array(np.split(root @ self._root.T, len(estimate.coef), axis=1))
 
         changes = np.empty((len(spec.cells), len(self._index)))
 
         def fill(rows: slice) -> None:
             x, _, step = self._parts(self._sample.take(rows))
-            moves = (x.times(block) * each for block, each in zip(by_equation, step, strict=True))
-            changes[:, rows] = reduce(iadd, moves)
+            changes[:, rows] = x.scaled_times(step, by_equation)
 
         with single_blas_thread():
             self._runs.collect(fill)

@@ -6,15 +6,15 @@ import numpy as np
 import pandas as pd
 
 from mlogit_stats.core.arrays import Floats
-from mlogit_stats.core.pieces import LocalPieces, slices
+from mlogit_stats.core.pieces import LocalPieces, Pieces, slices
 from mlogit_stats.fitting.fit import Fit
-from mlogit_stats.formula import Sample
-from mlogit_stats.inference.estimates_table import EstimatesTable, by_outcome
+from mlogit_stats.inference.estimates_table import EstimatesTable, long_table, only_shown
 from mlogit_stats.inference.prediction import read_rows
 from mlogit_stats.inference.probabilities import LogOdds, PredictorSpread, RowProbabilities
 from mlogit_stats.inference.quantity import LOGISTIC, Quantity, summarize
 
 _WORKING_NUMBERS = 1 << 19
+_COLUMNS = ("estimate", "std_error", "conf_low", "conf_high")
 
 
 def summarize_probabilities(fit: Fit, quantity: Quantity, alpha: float) -> dict[str, Floats]:
@@ -23,23 +23,27 @@ def summarize_probabilities(fit: Fit, quantity: Quantity, alpha: float) -> dict[
 
 
 def get_prediction(fit: Fit, newdata: Any) -> EstimatesTable:
-    spec, n_outcomes = fit.spec, len(fit.spec.labels)
+    spec, n_outcomes, shown = fit.spec, len(fit.spec.labels), fit.spec.shown_outcomes
     sample, complete, index = read_rows(fit, newdata)
     per_row = n_outcomes * (2 * n_outcomes if fit.draws is None else len(fit.draws))
-    chunks = LocalPieces(slices(len(sample), max(4, _WORKING_NUMBERS // per_row)), sample.take)
+    runs: Pieces[slice] = LocalPieces(slices(len(sample), max(4, _WORKING_NUMBERS // per_row)))
     spread = PredictorSpread(fit.estimate, spec.design.matrix(sample.take(slice(200))))
+    places = None if complete is None else np.flatnonzero(complete)
 
     def frame_for(alpha: float) -> pd.DataFrame:
-        def of_chunk(chunk: Sample) -> dict[str, Floats]:
-            rows = RowProbabilities(spec.family, spec.design.matrix(chunk), spread, newdata is None)
-            return summarize_probabilities(fit, rows, alpha)
-
-        parts = chunks.collect(of_chunk)
-        flat = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
+        table = np.empty((len(_COLUMNS), len(index), len(shown)))
         if complete is not None:
-            for name, known in flat.items():
-                flat[name] = np.full(len(index) * n_outcomes, np.nan)
-                flat[name][complete.repeat(n_outcomes)] = known
-        return by_outcome(spec, {"row": index.to_flat_index()}, flat)
+            table[:, ~complete] = np.nan
+
+        def fill(run: slice) -> None:
+            x = spec.design.matrix(sample.take(run))
+            rows = RowProbabilities(spec.family, x, spread, newdata is None)
+            found = summarize_probabilities(fit, rows, alpha)
+            for column, name in zip(table, _COLUMNS, strict=True):
+                column[run if places is None else places[run]] = only_shown(spec, found[name])
+
+        runs.collect(fill)
+        numbers = dict(zip(_COLUMNS, table.reshape(len(table), -1), strict=True))
+        return long_table(spec, {"row": index.to_flat_index()}, numbers)
 
     return EstimatesTable(frame_for)

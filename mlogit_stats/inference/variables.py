@@ -35,10 +35,11 @@ def describe(design: Design, chunks: Pieces[Sample]) -> tuple[dict[str, Spread],
     def of_chunk(chunk: Sample) -> tuple[float, list[tuple[Any, ...]]]:
         weights, described = row_weights(chunk), []
         for x in (chunk.columns[name] for name in names if len(chunk)):
-            known = ~np.isnan(x)  # an expression such as is.na(x) keeps missing values in
-            low, high = np.fmin.reduce(x, initial=np.inf), np.fmax.reduce(x, initial=-np.inf)
-            between = ((x > low) & (x < high)).any()
-            described.append((weights @ np.where(known, x, 0), weights @ known, low, high, between))
+            x, own = np.ascontiguousarray(x), weights
+            if not (known := ~np.isnan(x)).all():  # as when the formula has is.na(x)
+                x, own = x[known], weights[known]
+            low, high = x.min(initial=np.inf), x.max(initial=-np.inf)
+            described.append((own.dot(x), own.sum(), low, high, ((x > low) & (x < high)).any()))
         return weights.sum(), described
 
     totals, parts = zip(*chunks.collect(of_chunk), strict=True)

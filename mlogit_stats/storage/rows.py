@@ -31,7 +31,7 @@ def source_of(observations: Observations, subset: Any) -> Source:
     sample = observations.sample
     every = np.arange(len(sample))
     if observations.data is None:  # arrays
-        frame = as_frame(pd.DataFrame(sample.columns, index=sample.index))
+        frame = as_frame(pd.DataFrame(sample.columns, index=sample.index, copy=False))
         return Source(frame, every, every)
     frame = as_frame(observations.data)
     chosen = subset_rows(frame, subset)
@@ -59,6 +59,11 @@ def pack_rows(fit: Fit, arguments: Mapping[str, Any]) -> dict[str, Any]:
             return _plain(observations.column(given))
         return _plain(frame.aligned(given, "the weights or groups").take(rows))
 
+    def column(name: str) -> Any:
+        raw, own = frame.raw(name), observations.sample.columns.get(name)
+        same = len(fitted) == len(rows) and raw.dtype == np.float64 and own is not None
+        return own if same else _plain(raw.take(rows))  # one array is written only once
+
     weights, groups = arguments.get("weights"), fit.covariance.options.get("groups")
     weights, groups = (None if given is None else cut_down(given) for given in (weights, groups))
     index = frame.index
@@ -71,7 +76,7 @@ def pack_rows(fit: Fit, arguments: Mapping[str, Any]) -> dict[str, Any]:
             frame_index=index,
             snapshot=None,
         ),
-        "columns": {name: _plain(frame.raw(name).take(rows)) for name in dict.fromkeys(names)},
+        "columns": {name: column(name) for name in dict.fromkeys(names)},
         "weights": weights,
         "groups": groups,
     }

@@ -34,11 +34,14 @@ def plot_calibration(fit: Fit, bins: int, alpha: float, ax: Any) -> "Figure":
     colours, handles, sizes = style.outcome_colours(len(spec.labels)), [], cells.sizes
     reach = dict.fromkeys(canvas.axes, 0.0)
     for axes, outcome in zip(cycle(canvas.axes), shown):
-        pooled = cells.pooled(risk_groups(cells.probabilities[outcome], sizes, bins))
-        fitted, colour = pooled.probabilities[outcome], colours[outcome]
-        high = share = pooled.observed[outcome] / pooled.sizes
+        groups = risk_groups(cells.probabilities[outcome], sizes, bins)
+        counts = sizes, cells.observed[outcome], cells.probabilities[outcome] * sizes
+        totals = np.array([np.bincount(groups, each) for each in counts])
+        size_of_group, *sums = totals[:, totals[0] > 0]
+        (share, fitted), colour = sums / size_of_group, colours[outcome]
+        high = share
         if are_independent(fit):
-            low, high = _wilson(share, pooled.sizes, alpha)
+            low, high = _wilson(share, size_of_group, alpha)
             axes.vlines(fitted, low, high, color=colour, lw=1, alpha=0.6)
         look: dict[str, Any] = {
             "marker": style.marker(outcome),
