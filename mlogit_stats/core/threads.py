@@ -17,6 +17,8 @@ Item = TypeVar("Item")
 Value = TypeVar("Value")
 
 _MOST_THREADS = 256
+# Read once, as OpenMP does: starting a Dask cluster sets it to 1 in the parent process for good.
+_ALLOWED = os.environ.get("OMP_NUM_THREADS", "")
 
 
 class _Process:
@@ -46,13 +48,12 @@ def get_threads() -> int:
     """The number of threads that a fit may use.
 
     It is the number given to `set_threads` or, failing that, the cores that this process may
-    run on, but no more than ``OMP_NUM_THREADS`` where a scheduler or a worker pool has set it.
+    run on, but no more than ``OMP_NUM_THREADS`` as it was when this package was imported.
     """
     if _process.chosen_threads is not None:
         return _process.chosen_threads
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    allowed = os.environ.get("OMP_NUM_THREADS", "")
-    return max(1, min(cores or 1, int(allowed) if allowed.isdigit() else _MOST_THREADS))
+    return max(1, min(cores or 1, int(_ALLOWED) if _ALLOWED.isdigit() else _MOST_THREADS))
 
 
 def set_threads(count: int | None) -> None:

@@ -2,6 +2,8 @@
 
 import multiprocessing
 import os
+import subprocess
+import sys
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 
 import numpy as np
@@ -41,12 +43,18 @@ def test_any_number_of_threads_gives_the_same_bits(threads):
         threads(0)
 
 
-def test_the_default_follows_the_allowed_cores(monkeypatch):
-    monkeypatch.delenv("OMP_NUM_THREADS", raising=False)
-    monkeypatch.setattr(os, "sched_getaffinity", lambda _: {0, 3, 4}, raising=False)
-    assert ms.get_threads() == 3
-    monkeypatch.setenv("OMP_NUM_THREADS", "2")
-    assert ms.get_threads() == 2
+@pytest.mark.parametrize(("at_start", "expected"), [("", "3"), ("2", "2")])
+def test_the_default_follows_the_cores_and_the_limit_at_import(at_start, expected):
+    script = """if True:
+        import os
+        import mlogit_stats as ms
+        os.sched_getaffinity = lambda _: {0, 3, 4}
+        os.environ["OMP_NUM_THREADS"] = "1"  # as starting a Dask cluster does
+        print(ms.get_threads())
+    """
+    environment = os.environ | {"OMP_NUM_THREADS": at_start}
+    found = subprocess.check_output([sys.executable, "-c", script], env=environment, text=True)
+    assert found.strip() == expected
 
 
 def test_blas_is_held_during_work_and_restored_after_an_error(threads):
