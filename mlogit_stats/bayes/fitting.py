@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from mlogit_stats.bayes.convergence import diagnose, is_only_too_short, sampling_faults
-from mlogit_stats.bayes.extras import bayes_extra
+from mlogit_stats.bayes.extras import array_statistics, bayes_extra
 from mlogit_stats.bayes.hierarchy_tuning import from_draws, from_mode
 from mlogit_stats.bayes.identification import decided_by_prior, prior_alerts
 from mlogit_stats.bayes.joint import Joint
@@ -45,6 +45,7 @@ def fit_posterior(
         draws = 1000 if len(spec.cells) <= 100 else 2000
     _check(spec, draws, tune, chains, prior_scale, target_accept)
     bayes_extra("nutpie")
+    array_statistics()  # if it is missing, say so before the sampling and not after
     if seed is None or isinstance(seed, np.random.Generator):
         seed = np.random.default_rng(seed).integers(2**31)
     check_whole("seed", seed, 0)
