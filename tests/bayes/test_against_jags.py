@@ -25,7 +25,8 @@ CASES = {
 @cache
 def fitted(case):
     model, scale = CASES[case]
-    draws = 3000 if case == "guessing" else 1000  # its slopes have long tails
+    # Long tails make a standard deviation noisy, and the noise must be well inside the tolerance.
+    draws = {"guessing": 3000, "hierarchy": 12_000}.get(case, 1000)
     return model(pd.DataFrame(JAGS[case]["data"])).fit_bayes(seed=1, prior_scale=scale, draws=draws)
 
 
