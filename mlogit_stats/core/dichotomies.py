@@ -32,10 +32,6 @@ class DichotomiesFamily(Family):
         first, second = self.log_branch(eta), self.log_branch(-eta)
         return (self.sides > 0) @ first + (self.sides < 0) @ second
 
-    def branches(self, eta: Floats) -> Floats:
-        with np.errstate(over="ignore"):  # quicker than scipy's expit, and 1 / ∞ is the limit
-            return 1 / (1 + np.exp(-eta))
-
     def branch_slopes(self, eta: Floats, other: Floats) -> Floats:
         """The derivative of `log_branch`, given also the probability of the other branch."""
         return other

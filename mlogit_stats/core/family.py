@@ -6,13 +6,17 @@ from functools import cache
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import expit
 
 from mlogit_stats.core.arrays import Flags, Floats, Ints
 from mlogit_stats.core.row_matrices import row_traces
 
 SAFE_EXPONENT = 80.0  # exp() of less than this cannot overflow, even summed in single precision
 _STEP = 1e-4  # in a linear predictor; a central difference is then good to nine digits
+
+
+def logistic(values: Floats) -> Floats:
+    with np.errstate(over="ignore"):  # quicker than scipy's expit, and 1 / ∞ is the limit
+        return 1 / (1 + np.exp(-values))
 
 
 def column_sums(values: Floats) -> Floats:
@@ -98,7 +102,7 @@ class Family(ABC):
 
     def branches(self, eta: Floats) -> Floats:
         """For each equation, the probability of its first outcomes given one of its outcomes."""
-        return expit(eta)
+        return logistic(eta)
 
     def probability_gradient(self, eta: Floats) -> tuple[Floats, Floats]:
         """The probabilities, and their derivatives as outcomes × equations × rows."""

@@ -11,6 +11,7 @@ from scipy import special
 
 from mlogit_stats.core.arrays import Floats
 from mlogit_stats.core.estimate import Estimate, with_limits
+from mlogit_stats.core.family import logistic
 from mlogit_stats.fitting.fit import Fit
 
 
@@ -26,10 +27,6 @@ def _exp(values: Floats) -> Floats:
         return np.exp(values)
 
 
-def _logistic(values: Floats) -> Floats:
-    return 1 / (1 + _exp(-values))  # quicker than scipy's expit
-
-
 def _logistic_slope(values: Floats) -> Floats:
     odds = np.exp(-abs(values))
     return odds / (1 + odds) ** 2
@@ -37,7 +34,7 @@ def _logistic_slope(values: Floats) -> Floats:
 
 IDENTITY = Scale(lambda values: values, np.ones_like)
 EXPONENTIAL = Scale(_exp, np.ones_like)  # as in broom, the error stays that of the logarithm
-LOGISTIC = Scale(_logistic, _logistic_slope)
+LOGISTIC = Scale(logistic, _logistic_slope)
 
 
 class Quantity(ABC):

@@ -9,6 +9,7 @@ import numpy as np
 from mlogit_stats.core.arrays import Floats
 from mlogit_stats.fitting.fit import Fit
 from mlogit_stats.inference.fitted_rows import (
+    Cells,
     are_independent,
     check_groups,
     fitted_cells,
@@ -34,14 +35,13 @@ def plot_calibration(fit: Fit, bins: int, alpha: float, ax: Any) -> "Figure":
     colours, handles, sizes = style.outcome_colours(len(spec.labels)), [], cells.sizes
     reach = dict.fromkeys(canvas.axes, 0.0)
     for axes, outcome in zip(cycle(canvas.axes), shown):
-        groups = risk_groups(cells.probabilities[outcome], sizes, bins)
-        counts = sizes, cells.observed[outcome], cells.probabilities[outcome] * sizes
-        totals = np.array([np.bincount(groups, each) for each in counts])
-        size_of_group, *sums = totals[:, totals[0] > 0]
-        (share, fitted), colour = sums / size_of_group, colours[outcome]
-        high = share
+        observed, p = cells.observed[outcome], cells.probabilities[outcome]
+        against_rest = Cells(np.array([observed, sizes - observed]), np.array([p, 1 - p]))
+        pooled = against_rest.pooled(risk_groups(p, sizes, bins))
+        fitted, colour = pooled.probabilities[0], colours[outcome]
+        high = share = pooled.observed[0] / pooled.sizes
         if are_independent(fit):
-            low, high = _wilson(share, size_of_group, alpha)
+            low, high = _wilson(share, pooled.sizes, alpha)
             axes.vlines(fitted, low, high, color=colour, lw=1, alpha=0.6)
         look: dict[str, Any] = {
             "marker": style.marker(outcome),
