@@ -39,7 +39,8 @@ class Joint:
     def __init__(self, observations: Observations, prior_scale: float) -> None:
         spec, problem = observations.spec, observations.problem
         self.fixed, width = spec.fixed, spec.fixed.shape[1]
-        self.likelihood = Likelihood(spec.family, LocalPieces(problem.blocks.collect(lambda b: b)))
+        blocks = problem.blocks.collect(lambda block: block.prepared(spec.family))
+        self.likelihood = Likelihood(spec.family, LocalPieces(blocks))
 
         standardization = Standardization.of(observations)
         columns = [plain_columns(side) for side in spec.sides]
@@ -65,7 +66,7 @@ class Joint:
         self._to_raw = to_cells @ sparse.block_diag([*maps, sparse.eye_array(start)], "csr")
         inward = sparse.csr_array(problem.scaling.inward.T)
         forward = sparse.block_diag([inward] * len(columns), "csr") @ self._to_raw
-        self._forward, self._backward = _quickest(forward), _quickest(forward.T)
+        self._forward, self._backward = quick_product(forward), quick_product(forward.T)
         self._backward_matrix = forward.T.tocsr()
         self._origin = (spec.fixed @ problem.scaling.inward).ravel()
         self._precision = np.zeros(self.size)
@@ -125,7 +126,7 @@ class Joint:
         return raw
 
 
-def _quickest(matrix: Any) -> Callable[[Floats], Floats]:
+def quick_product(matrix: Any) -> Callable[[Floats], Floats]:
     """Its product with a vector. At these sizes scipy's own is mostly overhead."""
     if math.prod(matrix.shape) < _MOST_DENSE:
         return matrix.toarray().dot

@@ -60,9 +60,13 @@ class DichotomiesFamily(Family):
             np.multiply(values[outcome], slopes[side][split], out=gradient[outcome, split])
         return values, gradient
 
-    def derivatives(self, eta: Floats, outcome: Ints, want: Want) -> RowDerivatives:
+    def indicators(self, outcome: Ints, dtype: np.dtype) -> Floats:
+        """Whether each row took the first branch of each split; and whether it reached it."""
         branch = self._branches.take(outcome, axis=1)
-        first, reached = (branch > 0).astype(eta.dtype), (branch != 0).astype(eta.dtype)
+        return np.array([branch > 0, branch != 0]).astype(dtype)
+
+    def indicated_derivatives(self, eta: Floats, indicators: Floats, want: Want) -> RowDerivatives:
+        first, reached = indicators[0], indicators[1]
         # Past the safe exponent, log(1 + exp(λ)) is λ itself, so the excess can be set aside.
         capped = np.minimum(eta, SAFE_EXPONENT)
         value = eta * first - (eta - capped) * reached if Want.VALUE in want else None

@@ -82,7 +82,11 @@ class Family(ABC):
         """Outcomes × rows."""
 
     @abstractmethod
-    def derivatives(self, eta: Floats, outcome: Ints, want: Want) -> RowDerivatives:
+    def indicators(self, outcome: Ints, dtype: np.dtype) -> Floats:
+        """The rows' outcomes as the zeros and ones that `indicated_derivatives` reads."""
+
+    @abstractmethod
+    def indicated_derivatives(self, eta: Floats, indicators: Floats, want: Want) -> RowDerivatives:
         """The likelihood of each row's outcome. `eta` may be overwritten."""
 
     @abstractmethod
@@ -95,6 +99,9 @@ class Family(ABC):
 
         Margins of `drift` within the tolerance are ties, and stay as they are.
         """
+
+    def derivatives(self, eta: Floats, outcome: Ints, want: Want) -> RowDerivatives:
+        return self.indicated_derivatives(eta, self.indicators(outcome, eta.dtype), want)
 
     def probabilities(self, eta: Floats) -> Floats:
         """Outcomes × rows."""

@@ -34,9 +34,14 @@ class GuessingFamily(Family):
         own, g = self._parts(eta)
         return g / self.n_outcomes + (1 - g) * self.inner.probabilities(own)
 
-    def derivatives(self, eta: Floats, outcome: Ints, want: Want) -> RowDerivatives:
+    def indicators(self, outcome: Ints, dtype: np.dtype) -> Floats:
+        return self.inner.indicators(outcome, dtype)
+
+    def indicated_derivatives(self, eta: Floats, indicators: Floats, want: Want) -> RowDerivatives:
         own, g = self._parts(eta)
-        log_inner, slope, bend = self.inner.derivatives(own, outcome, want | Want.VALUE)
+        log_inner, slope, bend = self.inner.indicated_derivatives(
+            own, indicators, want | Want.VALUE
+        )
         assert log_inner is not None
         value = self._log_mixture(log_inner, g)
         ratio = np.exp(np.minimum(log_inner - value, 300))  # Q / P

@@ -22,10 +22,18 @@ class Block:
     x: Matrix
     outcome: Ints
     weights: Floats | None = None
+    indicators: Floats | None = None
 
     @property
     def row_weights(self) -> Floats:
         return np.ones(self.x.n_rows) if self.weights is None else self.weights
+
+    def prepared(self, family: Family) -> "Block":
+        """For thousands of passes by this family: it keeps what each would work out again."""
+        indicators = family.indicators(self.outcome, self.x.dense.dtype)
+        return Block(
+            self.x.keeping_cells(family.n_equations), self.outcome, self.weights, indicators
+        )
 
 
 class Local(NamedTuple):
@@ -56,14 +64,14 @@ class Likelihood:
             and (Want.CURVATURE in want or coef.shape[1] <= 24 * len(coef))
         ):
             coef = coef.astype(np.float32)
-        sums = partial(block_sums, self.family, coef=coef, want=want, direction=self.direction)
+        sums = partial(_block_sums, self.family, coef, want, self.direction)
         value, score, grams = self.blocks.total(sums)
         information = _NOT_WANTED if grams is None else assemble(self.family.pairs, grams)
         return Local(value, score.astype(float, copy=False), information)
 
 
-def block_sums(
-    family: Family, block: Block, coef: Floats, want: Want, direction: Floats | None = None
+def _block_sums(
+    family: Family, coef: Floats, want: Want, direction: Floats | None, block: Block
 ) -> tuple[float, Floats, Floats | None]:
     """One block's value, flat score and blocks of the information, in the precision of `coef`."""
     if coef.dtype != block.x.dense.dtype:
@@ -74,7 +82,7 @@ def block_sums(
             if array is not None:
                 array *= block.weights
     return (
-        math.nan if value is None else float(np.add.reduce(value, dtype=float)),
+        math.nan if value is None else float(np.add.reduce(value, 0, float)),
         block.x.sums(score).ravel(),
         None if curvature is None else block.x.grams(curvature),
     )
@@ -87,7 +95,9 @@ def row_derivatives(
     eta = block.x.times(coef)
     if direction is not None:
         eta = family.at_limit(eta, block.x.times(direction), TIE)
-    return family.derivatives(eta, block.outcome, want)
+    if block.indicators is None:
+        return family.derivatives(eta, block.outcome, want)
+    return family.indicated_derivatives(eta, block.indicators, want)
 
 
 def pair_blocks(pairs: Ints, whole: Floats) -> Floats:

@@ -4,7 +4,7 @@ Products with a small result use `dot`: for those, `@` keeps Python's lock, and 
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache, cached_property
 
 import numpy as np
@@ -22,12 +22,13 @@ class Matrix:
 
     dense: Floats  # columns × rows, so that every operation runs along a long axis
     sparse: csr_array | None = None  # rows × columns: the dummies of many-level predictors
+    kept_cells: Ints | None = None
 
     @property
     def n_rows(self) -> int:
         return self.dense.shape[1]
 
-    @property
+    @cached_property
     def n_columns(self) -> int:
         return len(self.dense) + (0 if self.sparse is None else self.sparse.shape[1])
 
@@ -51,6 +52,17 @@ class Matrix:
         columns[per_row > 0] = self.sparse.indices + len(self.dense)
         return columns
 
+    def _cells(self, n_equations: int) -> Ints | None:
+        """Equations × rows: the places of the `_dummies` among flat coefficients."""
+        if self.kept_cells is not None and len(self.kept_cells) == n_equations:
+            return self.kept_cells
+        starts = np.arange(n_equations)[:, None] * self.n_columns
+        return None if self._dummies is None else self._dummies + starts
+
+    def keeping_cells(self, n_equations: int) -> "Matrix":
+        """The same matrix, with more memory and less work for products of this many rows."""
+        return self if self.sparse is None else replace(self, kept_cells=self._cells(n_equations))
+
     def take(self, rows: np.ndarray) -> "Matrix":
         return Matrix(self.dense[:, rows], None if self.sparse is None else self.sparse[rows])
 
@@ -72,12 +84,12 @@ class Matrix:
             return _product(coef, self.dense)
         split = len(self.dense)
         product = _product(coef[:, :split], self.dense)
-        if self._dummies is None:
+        if (cells := self._cells(len(coef))) is None:
             product += (self.sparse @ coef[:, split:].T).T
         else:
             coef = coef.copy()
             coef[:, 0] = 0
-            product += coef.take(self._dummies, axis=1)
+            product += coef.take(cells)
         return product
 
     def scaled_times(self, scales: Floats, coefs: Floats) -> Floats:
@@ -95,8 +107,9 @@ class Matrix:
         dense = _product(weights, self.dense.T)
         if self.sparse is None:
             return dense
-        if self._dummies is not None and isinstance(weights, np.ndarray):
-            sums = np.array([np.bincount(self._dummies, row, self.n_columns) for row in weights])
+        if isinstance(weights, np.ndarray) and (cells := self._cells(len(weights))) is not None:
+            shape = len(weights), self.n_columns
+            sums = np.bincount(cells.ravel(), weights.ravel(), shape[0] * shape[1]).reshape(shape)
             sums[:, : len(self.dense)] = dense
             return sums
         sparse = (self._transposed @ weights.T).T

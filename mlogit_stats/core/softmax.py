@@ -42,9 +42,11 @@ class SoftmaxFamily(Family):
         odds /= column_sums(odds)
         return odds
 
-    def derivatives(self, eta: Floats, outcome: Ints, want: Want) -> RowDerivatives:
-        chosen = (outcome == self._column).astype(eta.dtype)
-        value = column_sums(eta * chosen) if Want.VALUE in want else None
+    def indicators(self, outcome: Ints, dtype: np.dtype) -> Floats:
+        return (outcome == self._column).astype(dtype)
+
+    def indicated_derivatives(self, eta: Floats, indicators: Floats, want: Want) -> RowDerivatives:
+        value = column_sums(eta * indicators) if Want.VALUE in want else None
         reference_odds = 1.0
         if eta.size and eta.item(eta.argmax()) > SAFE_EXPONENT:  # quicker than max()
             largest = eta.max(axis=0, initial=0)
@@ -57,7 +59,7 @@ class SoftmaxFamily(Family):
             value -= np.log(denominator)
         p /= denominator
         curvature = self._curvature(p) if Want.CURVATURE in want else None
-        return RowDerivatives(value, np.subtract(chosen, p, out=p), curvature)
+        return RowDerivatives(value, np.subtract(indicators, p, out=p), curvature)
 
     def _curvature(self, p: Floats) -> Floats:
         """The upper triangle of diag(p) − p pᵀ."""
