@@ -24,7 +24,7 @@ from mlogit_stats.fitting.fit import Covariance, Fit, gather_facts
 from mlogit_stats.fitting.observations import Observations
 from mlogit_stats.fitting.specification import Specification
 
-_ACCEPTANCE_LADDER = (0.7, 0.95, 0.995)
+_ACCEPTANCE_LADDER = (0.75, 0.95, 0.995)
 _LENGTHENING = 3
 _MOST_NUMBERS = 500_000_000  # of draws × coefficients: 4 GB
 
@@ -84,10 +84,11 @@ def fit_posterior(
         fits = _LENGTHENING * coefficients.size <= _MOST_NUMBERS
         if may_lengthen and fits and is_only_too_short(posterior):
             coefficients, posterior = sampled(draws := _LENGTHENING * draws)
+        estimate = _moments(spec, coefficients, tune + draws)
 
     fit = Fit(
         spec,
-        _moments(spec, coefficients, tune + draws),
+        estimate,
         gather_facts(observations),
         observations,
         Covariance("posterior", "posterior standard deviations"),
@@ -101,9 +102,10 @@ def _target(joint: Joint, tune: int, random: np.random.Generator) -> Target:
     if not joint.batches:
         return Whitened(joint)
     target = from_mode(joint)
-    if tune < max(100, 10 * len(joint.batches)):  # too few draws to learn from
+    if tune < 100:  # too few draws to learn from
         return target
-    pilot = Settings(2 * tune // 3, tune // 3, 1, int(random.integers(2**63)), 0.8)
+    draws, seed = max(tune, 10 * len(joint.batches)), int(random.integers(2**63))
+    pilot = Settings(draws, tune // 2, 1, seed, _ACCEPTANCE_LADDER[0])
     return from_draws(joint, run_chains(target, pilot)[0])
 
 

@@ -4,101 +4,132 @@ Deflections sampled as they are form a funnel with their standard deviation σ w
 weak, and deflections divided by σ form one when the data are strong. Here each is measured from
 its approximate posterior mean given σ, in units of its approximate posterior spread given σ, which
 suits both. The approximation only picks the coordinates: the density is exact.
+
+The time goes on the number of calls to NumPy, hence the work in place and the arrays of constants.
 """
 
-from typing import NamedTuple
-
 import numpy as np
-from scipy.linalg import block_diag
 
-from mlogit_stats.bayes.batch_evidence import Evidence, batch_evidence
-from mlogit_stats.bayes.joint import Joint
+from mlogit_stats.bayes.evidence import Evidence
+from mlogit_stats.bayes.joint import Joint, quick_product
+from mlogit_stats.bayes.point_map import PointMap
 from mlogit_stats.bayes.priors import SPREAD_RATE, SPREAD_SHAPE
-from mlogit_stats.bayes.whitening import covariance_root
 from mlogit_stats.core.arrays import Floats
 from mlogit_stats.core.family import Want
-
-
-class Approximation(NamedTuple):
-    """A normal approximation to the posterior, with each batch's σ at `spreads`."""
-
-    point: Floats
-    information: Floats
-    factor: Floats  # the lower Cholesky factor of `information`
-    spreads: Floats
-
-    def evidence(self, joint: Joint) -> list[Evidence]:
-        n = joint.n_plain
-        own = (self.information.diagonal() - joint.deflection_precision(self.spreads))[n:].clip(0)
-        shared, deflections = self.factor[n:, :n], self.point[n:]
-        return [
-            batch_evidence(own[place], shared[place], deflections[place], spread**-2)
-            for (*_, place), spread in zip(joint.batches, self.spreads, strict=True)
-        ]
 
 
 class Hierarchy:
     """A position holds the plain parameters, the deflections, and then each batch's σ.
 
-    `unit` is about the standard deviation of each σ. `drift` (plain parameters × batches) is how
-    far the whitened plain parameters move with σ: slopes grow to be seen through more noise.
+    `unit` is about the standard deviation of each σ; `drift` is `PointMap`'s.
     """
 
-    def __init__(self, joint: Joint, near: Approximation, unit: Floats, drift: Floats) -> None:
-        n, self._joint, self.size = joint.n_plain, joint, joint.size + len(joint.batches)
-        self._sizes = joint.batch_sizes
-        self._starts = self._sizes.cumsum() - self._sizes
-        lefts, rights, informations, pulls = zip(*near.evidence(joint), strict=True)
-        self._information, self._pull = np.concatenate(informations), np.concatenate(pulls)
+    def __init__(self, joint: Joint, evidence: Evidence, unit: Floats, drift: Floats) -> None:
+        n, self._joint, self.size = joint.n_plain, joint, joint.size + len(unit)
+        self._plain, self._levels = slice(n), slice(n, joint.size)
+        self._spreads = slice(joint.size, self.size)
+        self._ones, self._zeros = np.ones(joint.size - n), np.zeros(len(unit))
+        self._map = PointMap(evidence, unit, drift)
+        self._information, self._pull, ties = evidence.conditionals()
+        self._ties, self._ties_back = quick_product(ties), quick_product(ties.T)
 
-        # σ = unit·softplus(t): a logarithm near zero, without its steep wall further out.
-        self._unit, ratio = unit, near.spreads / unit
-        self._centre, self._stretch = ratio + np.log(-np.expm1(-ratio)), -1 / np.expm1(-ratio)
-        self._power, self._rate = SPREAD_SHAPE - 1 - self._sizes, SPREAD_RATE * unit + 1
+        # σ = unit·soft, for soft = softplus(t): a logarithm near zero, with no steep wall beyond.
+        self._unit, self._typical = unit, evidence.near.spreads / unit
+        self._typical_t = _inverse_softplus(self._typical)
+        self._power, self._rate = np.full(len(unit), SPREAD_SHAPE - 1), SPREAD_RATE * unit
+        self._members = np.eye(len(unit)).repeat(joint.batch_sizes, axis=1)
+        self._to_spreads = unit[:, None] * self._members
+        self.let_grow(np.zeros((len(unit), len(unit))))
 
-        # The values are origin + (I + U V)·(whitened plain ones, rotated deflections, σ / unit).
-        left, right = block_diag(*lefts), block_diag(*rights)
-        root = covariance_root(near.factor[:n, :n])
-        response, deflections = root @ near.factor[n:, :n].T, near.point[n:]
-        self._origin = np.zeros(self.size)
-        self._origin[:n] = near.point[:n] + response @ deflections - root @ drift @ near.spreads
-        self._u = block_diag(np.eye(n), -left, np.empty((len(unit), 0)))
-        self._v = block_diag(root - np.eye(n), right.T, np.empty((0, len(unit))))
-        self._v[:n, n:] = np.hstack([response @ left @ right.T - response, root @ drift * unit])
+    def let_grow(self, elasticities: Floats) -> None:
+        """Stretch the evidence on each batch (a column) by a scale that grows with each σ (a row).
 
-    def _unfold(self, position: Floats) -> tuple[Floats, ...]:
-        n, size = self._joint.n_plain, self._joint.size
-        t = self._centre + self._stretch * position[size:]
-        soft = np.logaddexp(0, t)
-        precision = ((self._unit * soft) ** -2).repeat(self._sizes)
-        variance = np.reciprocal(precision + self._information)
-        width, centre = np.sqrt(variance), self._pull * variance
-        rotated = centre + width * position[n:size]
-        values = np.concatenate((position[:n], rotated, soft))
-        values += self._u.dot(self._v.dot(values))
-        values += self._origin
-        return values, soft, t, precision, variance, width, centre, rotated
+        Where few rows nearly decide their outcomes, the data fix the ratios of the slopes and the
+        deflections better than their size. Columns must sum to less than 1.
+        """
+        self._growth = (elasticities / self._typical[:, None]) @ self._members
+        self._least_scale = 1 - self._typical @ self._growth
 
     def parameters(self, position: Floats) -> Floats:
         """A point of the joint density, followed by each batch's σ."""
-        values = self._unfold(position)[0]
-        values[self._joint.size :] *= self._unit
-        return values
+        point, soft, *_ = self._unfold(position)
+        return np.concatenate((point, soft * self._unit))
+
+    def position(self, parameters: Floats) -> Floats:
+        """The inverse of `parameters`."""
+        soft = parameters[self._spreads] / self._unit
+        position = self._map.values(parameters[: self._joint.size], soft)
+        scale, _, precision, root, centre = self._given(soft)
+        own = scaled = position[self._levels] / scale
+        for _ in range(len(own)):  # each round settles one more rank of followers
+            own, before = scaled + self._ties(own) / precision, own
+            if (own == before).all():
+                break
+        position[self._levels] = own * root - centre
+        position[self._spreads] = _inverse_softplus(soft) - self._typical_t
+        return position
 
     def log_density(self, position: Floats) -> tuple[float, Floats]:
-        values, soft, t, precision, variance, width, centre, rotated = self._unfold(position)
-        n, size, shrinkage = self._joint.n_plain, self._joint.size, rotated * precision
-        value, score, _ = self._joint(values[:size], Want.VALUE)
-        # The priors of the deflections and of σ, and the Jacobian; ∂soft/∂t is exp(t − soft).
-        value += np.add.reduce(np.log(width)) - shrinkage.dot(rotated) / 2
-        value += self._power.dot(np.log(soft)) - self._rate.dot(soft) + np.add.reduce(t)
+        return self._derivatives(position)[:2]
 
-        gradient = score.dot(self._u[:size]).dot(self._v)
-        gradient[:size] += score
-        by_rotated, by_soft = gradient[n:size], gradient[size:]
-        by_rotated -= shrinkage
-        each = precision * variance * (by_rotated * (centre + rotated) + 1) + shrinkage * rotated
-        by_soft += (np.add.reduceat(each, self._starts) + self._power) / soft - self._rate
-        by_rotated *= width
-        gradient[size:] = (by_soft * np.exp(t - soft) + 1) * self._stretch
-        return value, gradient
+    def growth_scores(self, position: Floats) -> tuple[Floats, Floats]:
+        """The gradient in each σ's coordinate, and what each elasticity would add to it."""
+        _, gradient, by_scale, slope = self._derivatives(position)
+        return gradient[self._spreads], np.outer(slope / self._typical, self._members @ by_scale)
+
+    def _given(self, soft: Floats) -> tuple[Floats, ...]:
+        """Each deflection's scale; and in those units, the terms of its normal approximation."""
+        scale = soft.dot(self._growth) + self._least_scale
+        prior = scale / soft.dot(self._to_spreads)
+        prior *= prior
+        precision = prior + self._information
+        root = np.sqrt(precision)
+        return scale, prior, precision, root, self._pull / root
+
+    def _unfold(self, position: Floats) -> tuple[Floats, Floats, Floats, tuple[Floats, ...]]:
+        """The point, soft and t; and the steps on the way, which the gradient retraces."""
+        t = position[self._spreads] + self._typical_t
+        soft = np.logaddexp(self._zeros, t)
+        scale, prior, precision, root, centre = self._given(soft)
+        shifted = centre + position[self._levels]
+        scaled = shifted / root
+        led = self._ties(scaled) / precision
+        scaled -= led
+        point = self._map.point(np.concatenate((position[self._plain], scaled * scale, soft)))
+        return point, soft, t, (scale, prior, precision, root, centre, shifted, led, scaled)
+
+    def _derivatives(self, position: Floats) -> tuple[float, Floats, Floats, Floats]:
+        """The log density, its gradient, its slope in each deflection's scale, and ∂soft/∂t."""
+        point, soft, t, steps = self._unfold(position)
+        scale, prior, precision, root, centre, shifted, led, scaled = steps
+        value, score, _ = self._joint(point, Want.VALUE)
+        # The priors of the deflections and of σ, and the Jacobian.
+        shrinkage, prior_share = scaled * prior, prior / precision
+        squares, log_slope = shrinkage * scaled, t - soft
+        value += (np.log(prior_share) - squares).dot(self._ones) / 2
+        value += self._power.dot(np.log(soft)) - self._rate.dot(soft) + sum(log_slope.tolist())
+
+        gradient = self._map.gradient(score)
+        by_level, by_soft = gradient[self._levels], gradient[self._spreads]
+        by_level *= scale
+        by_scale = by_level * scaled
+        by_level -= shrinkage
+        led *= by_level
+        by_level -= self._ties_back(by_level / precision)
+        by_level /= root
+
+        by_log_spread = (centre + shifted) * by_level + self._ones - (led + led)
+        by_log_spread *= prior_share
+        by_log_spread += squares - self._ones
+        by_scale -= by_log_spread
+        by_scale /= scale
+        by_soft += (self._members.dot(by_log_spread) + self._power) / soft - self._rate
+        by_soft += self._growth.dot(by_scale)
+        slope = np.exp(log_slope)
+        by_soft *= slope
+        by_soft += 1.0 - slope
+        return value, gradient, by_scale, slope
+
+
+def _inverse_softplus(values: Floats) -> Floats:
+    return values + np.log(-np.expm1(-values))

@@ -3,16 +3,20 @@
 from functools import reduce
 
 import numpy as np
+from scipy.optimize import lsq_linear
 
-from mlogit_stats.bayes.hierarchy import Approximation, Hierarchy
+from mlogit_stats.bayes.evidence import Approximation, Evidence
+from mlogit_stats.bayes.hierarchy import Hierarchy
 from mlogit_stats.bayes.joint import Joint
 from mlogit_stats.bayes.whitening import covariance_root
-from mlogit_stats.core.arrays import Floats
+from mlogit_stats.core.arrays import Flags, Floats
 from mlogit_stats.core.family import Want
 from mlogit_stats.core.newton import cholesky, solve
 
 _MOST_ROUNDS = 8
 _HESSIANS = 32
+_MOST_ELASTICITY = 0.7
+_LEVELS_TO_GROW = 25  # with fewer, σ has a long tail that the first draws do not reach
 
 
 def from_mode(joint: Joint) -> Hierarchy:
@@ -20,11 +24,11 @@ def from_mode(joint: Joint) -> Hierarchy:
     point, spreads = joint.start(), np.ones(len(joint.batches))
     for _ in range(_MOST_ROUNDS):
         top = joint.mode(point, joint.deflection_precision(spreads))
-        near, point = Approximation(top.point, top.information, top.factor, spreads), top.point
-        spreads, unit = np.array([each.spread() for each in near.evidence(joint)]).T
-        if (abs(spreads - near.spreads) < unit / 2).all():
+        evidence = Evidence(joint, Approximation(top.point, top.information, top.factor, spreads))
+        point, (spreads, unit) = top.point, evidence.spreads()
+        if (abs(spreads - evidence.near.spreads) < unit / 2).all():
             break
-    return Hierarchy(joint, near, unit, np.zeros((joint.n_plain, len(unit))))
+    return Hierarchy(joint, evidence, unit, np.zeros((joint.n_plain, len(unit))))
 
 
 def from_draws(joint: Joint, draws: Floats) -> Hierarchy:
@@ -47,4 +51,19 @@ def from_draws(joint: Joint, draws: Floats) -> Hierarchy:
     beyond = (points - mean) @ factor[:, :n] + scores[:, :n] @ covariance_root(factor[:n, :n])
     drift = np.linalg.lstsq(sigmas - spreads, beyond, rcond=None)[0].T
     unit = np.maximum(sigmas.std(axis=0), spreads / 100)
-    return Hierarchy(joint, Approximation(point, information, factor, spreads), unit, drift)
+    evidence = Evidence(joint, Approximation(point, information, factor, spreads))
+    hierarchy = Hierarchy(joint, evidence, unit, drift)
+    if (many := joint.batch_sizes >= _LEVELS_TO_GROW).any():
+        hierarchy.let_grow(_elasticities(hierarchy, draws, many))
+    return hierarchy
+
+
+def _elasticities(hierarchy: Hierarchy, draws: Floats, batches: Flags) -> Floats:
+    """Among these batches, those under which the gradient in each σ varies least."""
+    each_draw = [hierarchy.growth_scores(hierarchy.position(draw)) for draw in draws]
+    scores, changes = map(np.array, zip(*each_draw, strict=True))
+    found = np.zeros(changes.shape[1:])
+    for batch in np.flatnonzero(batches):
+        change, score = changes[:, batch, batches], scores[:, batch]
+        found[batch, batches] = lsq_linear(change, -score, (0, np.inf), method="bvls").x
+    return found / np.maximum(found.sum(axis=0) / _MOST_ELASTICITY, 1)

@@ -19,6 +19,10 @@ STATISTICS = {  # ArviZ's names, and nutpie's
     "step_size": "step_size",
     "acceptance_rate": "mean_tree_accept",
 }
+# Dual averaging, nutpie's default, swings the step size so widely that a warm-up which starts near
+# the answer costs twice what it need.
+_ADAM = {"step_size_adapt_method": "adam", "step_size_adam_learning_rate": 0.03}
+_CAREFUL = 0.9  # a target acceptance that is asked of a posterior far from normal
 
 
 class Target(Protocol):
@@ -65,27 +69,46 @@ class _Recorder:
         return record
 
 
+def _stiffening(size: int, target_accept: float) -> float:
+    """A factor for the gradient, which lets steps be longer at the same acceptance rate.
+
+    On a standard normal, leapfrog steps of size ε conserve an energy whose potential is too soft by
+    ε²/4, and a stronger force offsets that. The draws stay exact: leapfrog is reversible and keeps
+    volume under any force, and NUTS weighs each point by the true density. With very short steps
+    the factor is itself the error, so it is held to about 70% of the rejections allowed.
+    """
+    return 1 + min(2.5 * (1 - target_accept) / size**0.5, 0.08)
+
+
 def run_chains(target: Target, settings: Settings) -> tuple[Floats, dict[str, np.ndarray]]:
     """The parameters as (chains · draws) × size, and each statistic as chains × draws."""
     nutpie = bayes_extra("nutpie")
     from nutpie.compiled_pyfunc import from_pyfunc
 
+    size, careful = target.size, settings.target_accept >= _CAREFUL
+    stiffening = np.full(size, 1.0 if careful else _stiffening(size, settings.target_accept))
+
+    @np.errstate(all="ignore")  # the sampler counts an overflow as a divergence
+    def log_density(position: Floats) -> tuple[float, Floats]:
+        value, gradient = target.log_density(position)
+        return value, gradient * stiffening
+
     recorder = _Recorder(target, settings.tune + settings.draws)
-    # Far from the mode the density may overflow, which the sampler counts as a divergence.
-    log_density = np.errstate(all="ignore")(target.log_density)
     model = from_pyfunc(
-        target.size,
+        size,
         lambda: log_density,
         recorder.for_chain,
         [np.dtype(float)],
-        [(target.size,)],
+        [(size,)],
         ["parameters"],
-        make_initial_point_fn=lambda seed: np.random.default_rng(seed).uniform(-1, 1, target.size),
+        # A corner is as far out as a typical draw, and its gradient gives nutpie the right metric.
+        make_initial_point_fn=lambda seed: np.random.default_rng(seed).choice([-1.0, 1.0], size),
     )
+    options = settings._asdict() | ({} if careful else _ADAM)
     # More cores would only queue for Python's lock. A blocking call would answer Ctrl-C with
     # unfinished chains as if they were whole.
     running = nutpie.sample(
-        model, **settings._asdict(), cores=1, save_warmup=False, progress_bar=False, blocking=False
+        model, **options, cores=1, save_warmup=False, progress_bar=False, blocking=False
     )
     trace = None
     try:
@@ -98,4 +121,4 @@ def run_chains(target: Target, settings: Settings) -> tuple[Floats, dict[str, np
         running.cancel()
         raise
     statistics = {ours: trace.sample_stats[theirs].values for ours, theirs in STATISTICS.items()}
-    return trace.posterior["parameters"].values.reshape(-1, target.size), statistics
+    return trace.posterior["parameters"].values.reshape(-1, size), statistics

@@ -19,7 +19,7 @@ class Bayesian:
         chains: int = 4,
         seed: Any = None,
         prior_scale: float = 20,
-        tune: int = 300,
+        tune: int = 200,
         target_accept: float | None = None,
     ) -> BayesResults:
         """Sample the posterior with NUTS. This needs the ``bayes`` extra.
@@ -38,7 +38,7 @@ class Bayesian:
         tune : int
             The warm-up draws of each chain.
         target_accept : float, optional
-            Nearer to 1 gives smaller, safer steps. By default 0.7 (0.95 under separation), and
+            Nearer to 1 gives smaller, safer steps. By default 0.75 (0.95 under separation), and
             chains that diverge are run again at 0.95 and then 0.995.
         """
         observations = present(self.observations)

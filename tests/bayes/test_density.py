@@ -10,6 +10,7 @@ import mlogit_stats as ms
 from mlogit_stats.bayes.hierarchy_tuning import from_draws, from_mode
 from mlogit_stats.bayes.joint import Joint
 from mlogit_stats.bayes.priors import Standardization
+from mlogit_stats.bayes.sampler import Settings, run_chains
 from mlogit_stats.bayes.whitening import Whitened
 
 random = np.random.default_rng(3)
@@ -22,7 +23,7 @@ DATA = pd.DataFrame(
         "g": random.choice(list("PQRS"), 240),
         "many": [f"m{i % 30:02}" for i in range(240)],
     }
-).assign(z=lambda d: d["many"].str[1:].astype(float))
+).assign(z=lambda d: d["many"].str[1:].astype(float), few=lambda d: d["many"].str[1])
 
 
 def test_standardization_counts_weights_as_rows():
@@ -47,6 +48,7 @@ MODELS = {
     "two groups": lambda: ms.softmax("y ~ x + z + (1 | g) + (1 | many)", DATA),
     "group alone": lambda: ms.softmax("y ~ 0 + (1 | g)", DATA),
     "group and guessing": lambda: ms.softmax("y ~ x + (1 | g)", DATA, guessing=True),
+    "nested groups": lambda: ms.logit("I(y == 'a') ~ x + (1 | many) + (1 | few)", DATA),
     "group in one split": lambda: ms.nested_dichotomies(
         "y ~ x", DATA, tree=("a", ("b", "c")), formulas={"b vs c": "~ z + (1 | many)"}
     ),
@@ -70,6 +72,7 @@ def test_the_density_is_likelihood_times_priors_times_jacobian(name, tuned):
     if tuned:  # any draws at all give exact coordinates
         scattered = np.random.default_rng(1).normal(size=(40, target.size))
         target = from_draws(joint, np.array([target.parameters(each) for each in scattered]))
+        target.let_grow(np.random.default_rng(2).uniform(0, 0.2, [len(joint.batches)] * 2))
 
     def written_out(position):
         point, sds = np.split(target.parameters(position), [joint.size])
@@ -89,3 +92,44 @@ def test_the_density_is_likelihood_times_priors_times_jacobian(name, tuned):
     assert np.ptp(gaps) < 1e-5
     numerical = slopes(lambda position: target.log_density(position)[0], positions[0])
     np.testing.assert_allclose(target.log_density(positions[0])[1], numerical, atol=1e-5)
+    if tuned:
+        np.testing.assert_allclose(target.position(target.parameters(positions[0])), positions[0])
+
+
+def grouped(n_outcomes, rooms, rows_in_each, slope):
+    """Rooms in six schools."""
+    random, room = np.random.default_rng(4), np.arange(rooms).repeat(rows_in_each)
+    x, school = random.normal(size=len(room)), room % 6
+    eta = slope * np.outer(x, np.linspace(-1, 1, n_outcomes))
+    eta += (
+        random.normal(size=(rooms, n_outcomes))[room] + random.normal(size=(6, n_outcomes))[school]
+    )
+    y = (eta + random.gumbel(size=eta.shape)).argmax(axis=1)
+    return {"y": y, "x": x, "room": room, "school": school}
+
+
+@pytest.mark.parametrize(
+    ("n_outcomes", "groups"), [(6, "(1 | room)"), (2, "(1 | room) + (1 | school)")]
+)
+def test_the_coordinates_untie_equations_and_nested_groups(n_outcomes, groups):
+    data = grouped(n_outcomes, rooms=24, rows_in_each=100, slope=1)
+    joint = Joint(ms.softmax(f"y ~ x + {groups}", data).observations, prior_scale=20)
+    target = from_mode(joint)
+    curvature = -slopes(lambda position: target.log_density(position)[1], np.zeros(target.size))
+    given_spreads = np.linalg.eigvalsh(curvature[: joint.size, : joint.size])
+    assert given_spreads.min() > 0.4 and given_spreads.max() < 2.5
+
+
+def test_the_stiffened_gradient_leaves_the_draws_exact():
+    pytest.importorskip("nutpie")
+
+    class LogGamma:
+        size, parameters = 2, staticmethod(np.exp)
+
+        def log_density(self, position):
+            return (4 * position - np.exp(position)).sum(), 4 - np.exp(position)
+
+    draws = run_chains(LogGamma(), Settings(25_000, 200, 4, 1, 0.75))[0].ravel()
+    # Draws from the stiffened density would have a variance 7% too small.
+    assert draws.mean() == pytest.approx(4, rel=0.01)
+    assert draws.var() == pytest.approx(4, rel=0.025)

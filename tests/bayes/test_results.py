@@ -183,17 +183,17 @@ def test_a_pickle_keeps_the_summary(result):
 
 
 @pytest.mark.parametrize(
-    ("options", "words"),
+    ("formula", "options", "words"),
     [
-        ({"draws": 20}, "The chains have not mixed"),
-        ({"target_accept": 0.02}, "The sampler diverged"),
+        ("y ~ x", {"draws": 20}, "The chains have not mixed"),
+        ("I(x > 0) ~ x", {"target_accept": 0.3, "prior_scale": 1e4}, "The sampler diverged"),
     ],
 )
-def test_bad_chains_are_the_first_thing_said(options, words):
-    with pytest.warns(ms.ConvergenceWarning) as caught:
-        bad = ms.softmax("y ~ x", DATA).fit_bayes(seed=0, **{"draws": 100, "tune": 100} | options)
+def test_bad_chains_are_the_first_thing_said(formula, options, words):
+    with pytest.warns(UserWarning) as caught:
+        bad = ms.softmax(formula, DATA).fit_bayes(seed=0, **{"draws": 100, "tune": 100} | options)
     assert str(caught[0].message).startswith(words)
-    assert caught[0].filename == __file__
+    assert caught[0].category is ms.ConvergenceWarning and caught[0].filename == __file__
     assert not bad.converged
     assert bad.interpret().startswith(words)
     assert repr(bad).index(words) < repr(bad).index("Observations")
