@@ -31,9 +31,7 @@ class Block:
     def prepared(self, family: Family) -> "Block":
         """For thousands of passes by this family: it keeps what each would work out again."""
         indicators = family.indicators(self.outcome, self.x.dense.dtype)
-        return Block(
-            self.x.keeping_cells(family.n_equations), self.outcome, self.weights, indicators
-        )
+        return Block(self.x.with_cells(family.n_equations), self.outcome, self.weights, indicators)
 
 
 class Local(NamedTuple):

@@ -22,7 +22,7 @@ class Matrix:
 
     dense: Floats  # columns × rows, so that every operation runs along a long axis
     sparse: csr_array | None = None  # rows × columns: the dummies of many-level predictors
-    kept_cells: Ints | None = None
+    cells: Ints | None = None  # see `with_cells`
 
     @property
     def n_rows(self) -> int:
@@ -52,16 +52,15 @@ class Matrix:
         columns[per_row > 0] = self.sparse.indices + len(self.dense)
         return columns
 
-    def _cells(self, n_equations: int) -> Ints | None:
-        """Equations × rows: the places of the `_dummies` among flat coefficients."""
-        if self.kept_cells is not None and len(self.kept_cells) == n_equations:
-            return self.kept_cells
-        starts = np.arange(n_equations)[:, None] * self.n_columns
-        return None if self._dummies is None else self._dummies + starts
+    def with_cells(self, n_equations: int) -> "Matrix":
+        """The same matrix, keeping the flat place of each row's dummy in each equation.
 
-    def keeping_cells(self, n_equations: int) -> "Matrix":
-        """The same matrix, with more memory and less work for products of this many rows."""
-        return self if self.sparse is None else replace(self, kept_cells=self._cells(n_equations))
+        `sums` then needs one count for all the equations, which is quicker on few rows.
+        """
+        if self.sparse is None or self._dummies is None:
+            return self
+        starts = self.n_columns * np.arange(n_equations)
+        return replace(self, cells=np.add.outer(starts, self._dummies).ravel())
 
     def take(self, rows: np.ndarray) -> "Matrix":
         return Matrix(self.dense[:, rows], None if self.sparse is None else self.sparse[rows])
@@ -84,12 +83,12 @@ class Matrix:
             return _product(coef, self.dense)
         split = len(self.dense)
         product = _product(coef[:, :split], self.dense)
-        if (cells := self._cells(len(coef))) is None:
+        if self._dummies is None:
             product += (self.sparse @ coef[:, split:].T).T
         else:
             coef = coef.copy()
             coef[:, 0] = 0
-            product += coef.take(cells)
+            product += coef.take(self._dummies, axis=1)
         return product
 
     def scaled_times(self, scales: Floats, coefs: Floats) -> Floats:
@@ -107,13 +106,18 @@ class Matrix:
         dense = _product(weights, self.dense.T)
         if self.sparse is None:
             return dense
-        if isinstance(weights, np.ndarray) and (cells := self._cells(len(weights))) is not None:
-            shape = len(weights), self.n_columns
-            sums = np.bincount(cells.ravel(), weights.ravel(), shape[0] * shape[1]).reshape(shape)
+        if self._dummies is not None and isinstance(weights, np.ndarray):
+            sums = self._level_sums(self._dummies, weights)
             sums[:, : len(self.dense)] = dense
             return sums
         sparse = (self._transposed @ weights.T).T
         return np.hstack([dense, sparse if isinstance(sparse, np.ndarray) else sparse.toarray()])
+
+    def _level_sums(self, dummies: Ints, weights: Floats) -> Floats:
+        if self.cells is None or self.cells.size != weights.size:
+            return np.array([np.bincount(dummies, row, self.n_columns) for row in weights])
+        flat = np.bincount(self.cells, weights.ravel(), len(weights) * self.n_columns)
+        return flat.reshape(len(weights), self.n_columns)
 
     def quadratic_forms(self, matrices: Floats) -> Floats:
         """xᵀ M x for each of some square matrices: matrices × rows."""
