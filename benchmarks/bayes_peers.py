@@ -1,12 +1,13 @@
-"""The softmax with our default priors, in PyMC and NumPyro. Compilation is timed apart."""
+"""The softmax with our default priors, in PyMC and NumPyro. Each returns its compiled sampler."""
 
+import gc
 import time
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
 
-CHAINS, DRAWS, TUNE, EQUATIONS = 4, 1000, 300, 3  # the first three are our own defaults
+CHAINS, DRAWS, EQUATIONS = 4, 1000, 3
 
 
 class Data(NamedTuple):
@@ -20,16 +21,19 @@ class Run(NamedTuple):
 
     draws: dict[str, np.ndarray]
     seconds: float
-    compiling: float
+
+
+Sampler = Callable[[int], Run]  # from a seed
 
 
 def cpu_time(work: Callable[[], Any]) -> tuple[Any, float]:
+    gc.collect()
     start = time.process_time()
     value = work()
     return value, time.process_time() - start
 
 
-def by_pymc(data: Data, centred: bool, dense: bool) -> Run:
+def by_pymc(data: Data, centred: bool, dense: bool, tune: int) -> Sampler:
     import nutpie
     import pymc as pm
     import pytensor.tensor as pt
@@ -45,17 +49,21 @@ def by_pymc(data: Data, centred: bool, dense: bool) -> Run:
             eta += pm.Deterministic("b", sampled * (1 if centred else sd))[data.group]
         logits = pt.concatenate([pt.zeros((len(data.y), 1)), eta], axis=1)
         pm.Categorical("y", logit_p=logits, observed=data.y)
-    compiled, compiling = cpu_time(lambda: nutpie.compile_pymc_model(model))
-    settings = {"chains": CHAINS, "draws": DRAWS, "tune": TUNE, "cores": 1, "seed": 1}
-    trace, seconds = cpu_time(
-        lambda: nutpie.sample(
-            compiled, progress_bar=False, low_rank_modified_mass_matrix=dense, **settings
+    compiled = nutpie.compile_pymc_model(model)
+    settings = {"chains": CHAINS, "draws": DRAWS, "tune": tune, "cores": 1, "progress_bar": False}
+
+    def sample(seed: int) -> Run:
+        trace, seconds = cpu_time(
+            lambda: nutpie.sample(
+                compiled, seed=seed, low_rank_modified_mass_matrix=dense, **settings
+            )
         )
-    )
-    return Run({name: each.values for name, each in trace.posterior.items()}, seconds, compiling)
+        return Run({name: each.values for name, each in trace.posterior.items()}, seconds)
+
+    return sample
 
 
-def by_numpyro(data: Data, centred: bool, dense: bool) -> Run:
+def by_numpyro(data: Data, centred: bool, dense: bool, tune: int) -> Sampler:
     import jax
     import jax.numpy as jnp
     import numpyro
@@ -73,12 +81,16 @@ def by_numpyro(data: Data, centred: bool, dense: bool) -> Run:
 
     def chain(key: Any) -> Any:
         kernel = NUTS(model, dense_mass=dense)
-        mcmc = MCMC(kernel, num_warmup=TUNE, num_samples=DRAWS, progress_bar=False)
+        mcmc = MCMC(kernel, num_warmup=tune, num_samples=DRAWS, progress_bar=False)
         mcmc.run(key)
         return mcmc.get_samples()
 
-    keys = jax.random.split(jax.random.PRNGKey(1), CHAINS)
-    compiled, compiling = cpu_time(lambda: jax.jit(chain).lower(keys[0]).compile())
-    chains, seconds = cpu_time(lambda: jax.block_until_ready([compiled(key) for key in keys]))
-    draws = {name: np.array([each[name] for each in chains], dtype=float) for name in chains[0]}
-    return Run(draws, seconds, compiling)
+    compiled = jax.jit(chain).lower(jax.random.PRNGKey(0)).compile()
+
+    def sample(seed: int) -> Run:
+        keys = list(jax.random.split(jax.random.PRNGKey(seed), CHAINS))
+        chains, seconds = cpu_time(lambda: jax.block_until_ready([compiled(key) for key in keys]))
+        draws = {name: np.array([each[name] for each in chains], dtype=float) for name in chains[0]}
+        return Run(draws, seconds)
+
+    return sample

@@ -1,4 +1,4 @@
-"""Every public call that follows a fit, with the work that its definition needs."""
+"""The public calls that follow a fit, with the work that each one's definition needs."""
 
 import tempfile
 from collections.abc import Callable

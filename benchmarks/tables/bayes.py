@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from functools import partial
 from itertools import product
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -13,70 +14,85 @@ from benchmarks.bayes_peers import CHAINS, DRAWS, Data, Run, by_numpyro, by_pymc
 from benchmarks.measure import Row
 
 PREDICTORS = ["X1", "X2"]
+MODELS = {"softmax": 0, "(1 | group), 10 levels": 10, "(1 | group), 100 levels": 100}
+SEEDS = (1, 2, 3)
+USUAL_TUNE, SHORT_TUNE = 300, 150
+
+Draws = tuple[np.ndarray, float]  # (chains · draws) × our parameters, and CPU seconds
 
 
 def rows() -> Iterator[Row]:
-    models = {0: "softmax", 10: "(1 | group), 10 levels", 100: "(1 | group), 100 levels"}
-    for levels, name in models.items():
+    for name, levels in MODELS.items():
         for dense, metric in [(False, "default"), (True, "dense")]:
             beside = f"PyMC or NumPyro, {metric} metric"
-            yield Row(f"{name} | {beside}", 2, partial(race, levels, dense), unit="ms")
+            yield Row(f"{name} | {beside}", 2, partial(race, frame_with(levels), dense), unit="ms")
+    # Predictors that nearly decide the outcome tie each σ to the slopes, which is the hardest case.
+    name = "(1 | group), 100 levels, slopes x 4 | PyMC or NumPyro, default metric"
+    yield Row(name, 2, partial(race, frame_with(100, steepness=4), False), unit="ms")
 
 
-def frame_with(levels: int) -> pd.DataFrame:
+def frame_with(levels: int, steepness: float = 1) -> pd.DataFrame:
     """`softmax4`, its outcomes drawn again with deflections of sd 1 if there are levels."""
     frame = ms.datasets.load("softmax4")
     if not levels:
         return frame
     random = np.random.default_rng(5)
     group = np.arange(len(frame)) % levels
-    eta = ms.softmax("Y ~ X1 + X2", frame).fit().predict(which="linear").to_numpy()
+    eta = steepness * ms.softmax("Y ~ X1 + X2", frame).fit().predict(which="linear").to_numpy()
     eta = np.pad(eta + random.normal(size=(levels, 3))[group], [(0, 0), (1, 0)])
     return frame.assign(group=group, Y=random.multinomial(1, softmax(eta, axis=1)).argmax(axis=1))
 
 
-def as_reported(run: Run, frame: pd.DataFrame) -> np.ndarray:
-    """A peer's draws as (chains · draws) × our parameters."""
+def as_reported(run: Run, frame: pd.DataFrame) -> Draws:
     x, beta = frame[PREDICTORS].to_numpy(), run.draws["beta"]
     slopes = beta[:, :, 1:] / x.std(axis=0, ddof=1)[:, None]
     parts = [beta[:, :, :1] - x.mean(axis=0)[None] @ slopes, slopes]
     if "b" in run.draws:
         mean = run.draws["b"].mean(axis=2, keepdims=True)
         parts = [parts[0] + mean, slopes, run.draws["b"] - mean, run.draws["sd"][:, :, None]]
-    return np.concatenate(parts, axis=2).swapaxes(2, 3).reshape(CHAINS * DRAWS, -1)
+    return np.concatenate(parts, axis=2).swapaxes(2, 3).reshape(CHAINS * DRAWS, -1), run.seconds
 
 
-def race(levels: int, dense: bool) -> tuple[float, float]:
-    """Against the better peer, in the better form of a hierarchy. PyMC's dense is low-rank."""
+def cost(runs: list[Draws]) -> float:
+    """Milliseconds for each effective draw. The least ESS of one run varies by a fifth or so."""
     import arviz
 
-    def cost(seconds: float, draws: np.ndarray) -> float:
-        return 1000 * seconds / min(arviz.ess(each.reshape(CHAINS, -1)) for each in draws.T)
+    least = [min(arviz.ess(each.reshape(CHAINS, -1)) for each in draws.T) for draws, _ in runs]
+    return 1000 * sum(seconds for _, seconds in runs) / sum(least)
 
-    frame, formula = frame_with(levels), "Y ~ X1 + X2" + " + (1 | group)" * bool(levels)
-    ms.softmax(formula, frame).fit_bayes(
-        draws=DRAWS, seed=0
-    )  # imports, like compilation, are left out
-    result, seconds = cpu_time(lambda: ms.softmax(formula, frame).fit_bayes(draws=DRAWS, seed=1))
-    ours = result.draws.to_numpy()
 
-    x = frame[PREDICTORS]
+def our_runs(frame: pd.DataFrame) -> list[Draws]:
+    formula = "Y ~ X1 + X2" + " + (1 | group)" * ("group" in frame)
+
+    def sample(seed: int) -> np.ndarray:
+        return ms.softmax(formula, frame).fit_bayes(draws=DRAWS, seed=seed).draws.to_numpy()
+
+    sample(0)  # imports, like compilation, are left out
+    return [cpu_time(partial(sample, seed)) for seed in SEEDS]
+
+
+def best_peer_runs(frame: pd.DataFrame, dense: bool) -> list[Draws]:
+    """The better peer and form of a hierarchy, from one trial; then its better warm-up."""
+    x, group = frame[PREDICTORS], frame["group"].to_numpy() if "group" in frame else None
     z = np.column_stack([np.ones(len(x)), (x - x.mean()) / x.std()])
-    data = Data(
-        z, pd.factorize(frame["Y"], sort=True)[0], frame["group"].values if levels else None
-    )
-    costs = []
-    forms = [False, True] if levels else [True]
-    for peer, centred in product([by_pymc, by_numpyro], forms):
-        run = peer(data, centred, dense)
-        theirs = as_reported(run, frame)
-        costs.append((cost(run.seconds, theirs), theirs.mean(axis=0)))
-        print(
-            f"  {peer.__name__}({centred=}, {dense=}): {costs[-1][0]:.3g} ms, after compiling "
-            f"for {run.compiling:.0f} s",
-            flush=True,
-        )
-    best, means = min(costs, key=lambda each: each[0])
-    if (abs(means - ours.mean(axis=0)) > 0.25 * ours.std(axis=0)).any():
+    data = Data(z, pd.factorize(frame["Y"], sort=True)[0], group)
+
+    def runs(peer: Any, centred: bool, tune: int, seeds: tuple[int, ...]) -> list[Draws]:
+        sample, compiling = cpu_time(partial(peer, data, centred, dense, tune))
+        found = [as_reported(sample(seed), frame) for seed in seeds]
+        label = f"{peer.__name__}({centred=}, {dense=}, {tune=})"
+        print(f"  {label}: {cost(found):.3g} ms, after compiling for {compiling:.0f} s", flush=True)
+        return found
+
+    entrants = product([by_pymc, by_numpyro], [True] if group is None else [False, True])
+    best = min(entrants, key=lambda entrant: cost(runs(*entrant, USUAL_TUNE, (0,))))
+    return min((runs(*best, tune, SEEDS) for tune in (USUAL_TUNE, SHORT_TUNE)), key=cost)
+
+
+def race(frame: pd.DataFrame, dense: bool) -> tuple[float, float]:
+    """PyMC's dense metric is of low rank."""
+    ours, theirs = our_runs(frame), best_peer_runs(frame, dense)
+    draws, peer_draws = (np.vstack([draws for draws, _ in runs]) for runs in (ours, theirs))
+    if (abs(peer_draws.mean(axis=0) - draws.mean(axis=0)) > 0.25 * draws.std(axis=0)).any():
         raise AssertionError("the best peer's posterior is not ours")
-    return cost(seconds, ours), best
+    return cost(ours), cost(theirs)
