@@ -20,7 +20,7 @@ STATISTICS = {  # ArviZ's names, and nutpie's
     "acceptance_rate": "mean_tree_accept",
 }
 # Dual averaging, nutpie's default, swings the step size so widely that a warm-up which starts near
-# the answer costs twice what it need.
+# the answer takes about half as many steps again.
 _ADAM = {"step_size_adapt_method": "adam", "step_size_adam_learning_rate": 0.03}
 _CAREFUL = 0.9  # a target acceptance that is asked of a posterior far from normal
 

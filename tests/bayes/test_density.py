@@ -96,14 +96,11 @@ def test_the_density_is_likelihood_times_priors_times_jacobian(name, tuned):
         np.testing.assert_allclose(target.position(target.parameters(positions[0])), positions[0])
 
 
-def grouped(n_outcomes, rooms, rows_in_each, slope):
-    """Rooms in six schools."""
-    random, room = np.random.default_rng(4), np.arange(rooms).repeat(rows_in_each)
+def rooms_in_schools(n_outcomes):
+    random, room = np.random.default_rng(4), np.arange(24).repeat(100)
     x, school = random.normal(size=len(room)), room % 6
-    eta = slope * np.outer(x, np.linspace(-1, 1, n_outcomes))
-    eta += (
-        random.normal(size=(rooms, n_outcomes))[room] + random.normal(size=(6, n_outcomes))[school]
-    )
+    eta = np.outer(x, np.linspace(-1, 1, n_outcomes))
+    eta += random.normal(size=(24, n_outcomes))[room] + random.normal(size=(6, n_outcomes))[school]
     y = (eta + random.gumbel(size=eta.shape)).argmax(axis=1)
     return {"y": y, "x": x, "room": room, "school": school}
 
@@ -112,7 +109,7 @@ def grouped(n_outcomes, rooms, rows_in_each, slope):
     ("n_outcomes", "groups"), [(6, "(1 | room)"), (2, "(1 | room) + (1 | school)")]
 )
 def test_the_coordinates_untie_equations_and_nested_groups(n_outcomes, groups):
-    data = grouped(n_outcomes, rooms=24, rows_in_each=100, slope=1)
+    data = rooms_in_schools(n_outcomes)
     joint = Joint(ms.softmax(f"y ~ x + {groups}", data).observations, prior_scale=20)
     target = from_mode(joint)
     curvature = -slopes(lambda position: target.log_density(position)[1], np.zeros(target.size))
